@@ -1,0 +1,1 @@
+"""Numba pieces that several learners and formats share."""

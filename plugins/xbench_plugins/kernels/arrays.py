@@ -1,0 +1,72 @@
+"""The array types that kernels take, and the step from SciPy's matrices to them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+import xbench
+
+Ids = NDArray[np.int32]
+Offsets = NDArray[np.int64]
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+
+
+class Csr(NamedTuple):
+    """A sparse matrix as a kernel sees it: row i is `ids` and `values` from `starts[i]` to `starts[i + 1]`."""
+
+    starts: Offsets
+    ids: Ids
+    values: Floats
+    columns: int
+
+
+def to_kernel(matrix: sparse.sparray) -> Csr:
+    """Always the same types, so that a kernel compiles once. Shares what it can, so a kernel must not write to it."""
+    if max(matrix.shape) >= 2**31:
+        raise xbench.Unsupported(f"a matrix of shape {matrix.shape} passes the limit of 2^31 - 1 rows or columns")
+    matrix = matrix.tocsr()
+    if not matrix.has_sorted_indices:
+        matrix = matrix.sorted_indices()
+    # Numba compiles again for a read-only array, hence the W.
+    return Csr(
+        matrix.indptr.astype(np.int64),
+        np.require(matrix.indices, np.int32, ["C", "W", "E"]),
+        np.require(matrix.data, np.float32, ["C", "W", "E"]),
+        int(matrix.shape[1]),
+    )
+
+
+def to_scipy(matrix: Csr) -> sparse.csr_array:
+    starts = matrix.starts.astype(np.int32) if matrix.starts[-1] < 2**31 else matrix.starts
+    return sparse.csr_array((matrix.values, matrix.ids, starts), shape=(len(starts) - 1, matrix.columns))
+
+
+def scale_rows(matrix: sparse.csr_array, factors: NDArray[np.floating]) -> sparse.csr_array:
+    values = matrix.data * np.repeat(factors.astype(np.float32), np.diff(matrix.indptr))
+    return sparse.csr_array((values.astype(np.float32, copy=False), matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def row_norms(matrix: sparse.csr_array) -> Doubles:
+    squares = sparse.csr_array((np.square(matrix.data, dtype=np.float64), matrix.indices, matrix.indptr), matrix.shape)
+    return np.sqrt(squares.sum(axis=1))
+
+
+def unit_rows(matrix: sparse.sparray) -> sparse.csr_array:
+    """Each row scaled to length 1. An empty row stays empty."""
+    matrix = sparse.csr_array(matrix)
+    norms = row_norms(matrix)
+    return scale_rows(matrix, 1 / np.where(norms > 0, norms, 1))
+
+
+def with_bias(matrix: sparse.csr_array, bias: float = 1.0) -> sparse.csr_array:
+    """The matrix with a last column of one constant."""
+    column = sparse.csr_array(np.full((matrix.shape[0], 1), bias, np.float32))
+    return sparse.hstack([matrix, column], format="csr", dtype=np.float32)
+
+
+def label_counts(labels: sparse.csr_array) -> NDArray[np.intp]:
+    """How many rows have each label."""
+    return np.bincount(labels.indices, minlength=labels.shape[1])

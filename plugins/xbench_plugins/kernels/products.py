@@ -1,0 +1,40 @@
+"""The k largest entries in each row of a sparse product, without ever holding the product."""
+
+import numpy as np
+
+import xbench
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids
+from xbench_plugins.kernels.jit import kernel
+from xbench_plugins.kernels.topk import offer, rank_rows, sort_best_first
+
+
+def top_products(left: Csr, right: Csr, k: int, threads: int) -> xbench.Ranking:
+    """Rank the columns of `left @ right`. A column that shares no index with a row is not ranked."""
+
+    def fill(start: int, stop: int, labels: Ids, scores: Floats) -> None:
+        _fill_top_products(left, right, start, stop, labels, scores)
+
+    return rank_rows(fill, len(left.starts) - 1, k, threads)
+
+
+@kernel
+def _fill_top_products(left: Csr, right: Csr, start: int, stop: int, labels: Ids, scores: Floats) -> None:
+    sums = np.zeros(right.columns, np.float32)
+    seen = np.zeros(right.columns, np.bool_)
+    touched = np.empty(right.columns + 1, np.int32)
+    for row in range(start, stop):
+        count = 0
+        for at in range(left.starts[row], left.starts[row + 1]):
+            inner, weight = left.ids[at], left.values[at]
+            # Unsigned indices spare numba its test for a negative one.
+            for entry in range(np.uint64(right.starts[inner]), np.uint64(right.starts[inner + 1])):
+                column = np.uint32(right.ids[entry])
+                touched[count] = column
+                count += not seen[column]
+                seen[column] = True
+                sums[column] += weight * right.values[entry]
+        best_labels, best_scores = labels[row], scores[row]
+        for label in touched[:count]:
+            offer(best_labels, best_scores, label, sums[label])
+            sums[label], seen[label] = 0, False
+        sort_best_first(best_labels, best_scores)

@@ -1,0 +1,36 @@
+"""The built-in learners, each imported on first use."""
+
+import xbench
+
+_LEARNERS = {
+    "swiftxml": "forests.swiftxml:SwiftXML",
+    "pfastrexml": "forests.pfastrexml:PfastreXML",
+    "fastxml": "forests.fastxml:FastXML",
+    "pfastrexml-early": "forests.fusion:PfastreXMLEarly",
+    "pfastrexml-late": "forests.fusion:PfastreXMLLate",
+    "warmtree": "warmtree.learner:WarmTree",
+    "pdsparse": "pdsparse.learner:PDSparse",
+    "one-vs-all": "linear.one_vs_all:OneVsAll",
+    "dismec": "linear.one_vs_all:DiSMEC",
+    "multiclass-svm": "linear.multiclass_svm:MulticlassSVM",
+    "sleec-lite": "sleec.learner:SleecLite",
+    "leml": "factors.leml:LEML",
+    "wrmf": "factors.wrmf:WRMF",
+    "bpr": "factors.bpr:BPR",
+    "svdpp": "factors.svdpp:SVDPlusPlus",
+    "imc": "factors.imc:IMC",
+    "matchbox": "factors.matchbox:Matchbox",
+    "knn": "knn:NearestNeighbours",
+    "co-occurrence": "co_occurrence:CoOccurrence",
+    "popularity": "popularity:Popularity",
+    "rff": "rff:RandomFourierFeatures",
+    "napkinxc": "peers.napkinxc:NapkinXC",
+    "omikuji": "peers.omikuji:Omikuji",
+    "implicit": "peers.implicit:Implicit",
+    "sklearn": "peers.sklearn:ScikitLearn",
+}
+
+
+@xbench.hookimpl
+def xbench_learners() -> dict[str, str]:
+    return {name: f"{__name__}.{target}" for name, target in _LEARNERS.items()}

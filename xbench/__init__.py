@@ -1,0 +1,79 @@
+"""Compare extreme classifiers fairly, from a cold or a warm start.
+
+The names in `__all__` and those of `xbench.testing` are public. Every other module is private, and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from xbench.api import run
+    from xbench.dataset import Dataset, Featuriser, LabelSpace, Rows, SplitKeys
+    from xbench.errors import InputError, Unsupported
+    from xbench.estimator import Estimator
+    from xbench.hookspecs import hookimpl
+    from xbench.learner import Learner, Task
+    from xbench.loading import load_dataset
+    from xbench.metric import Metric, Outcome
+    from xbench.model import Model, load_model
+    from xbench.parameters import Tune
+    from xbench.ranking import Ranking
+    from xbench.scoring import evaluate
+    from xbench.sources import DatasetSource, Format, ReadOptions
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Dataset",
+    "DatasetSource",
+    "Estimator",
+    "Featuriser",
+    "Format",
+    "InputError",
+    "LabelSpace",
+    "Learner",
+    "Metric",
+    "Model",
+    "Outcome",
+    "Ranking",
+    "ReadOptions",
+    "Rows",
+    "SplitKeys",
+    "Task",
+    "Tune",
+    "Unsupported",
+    "evaluate",
+    "hookimpl",
+    "load_dataset",
+    "load_model",
+    "run",
+]
+
+# Imported on first use, so that `xbench --help` does not wait for SciPy.
+_NAMES_BY_MODULE = {
+    "api": ["run"],
+    "dataset": ["Dataset", "Featuriser", "LabelSpace", "Rows", "SplitKeys"],
+    "errors": ["InputError", "Unsupported"],
+    "estimator": ["Estimator"],
+    "hookspecs": ["hookimpl"],
+    "learner": ["Learner", "Task"],
+    "loading": ["load_dataset"],
+    "metric": ["Metric", "Outcome"],
+    "model": ["Model", "load_model"],
+    "parameters": ["Tune"],
+    "ranking": ["Ranking"],
+    "scoring": ["evaluate"],
+    "sources": ["DatasetSource", "Format", "ReadOptions"],
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                return getattr(import_module(f"xbench.{module}"), name)
+        raise AttributeError(f"module 'xbench' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

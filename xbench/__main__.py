@@ -1,0 +1,3 @@
+from xbench.cli.app import main
+
+main()

@@ -1,0 +1,35 @@
+"""Where a command writes: results to standard output, all else to standard error. Users' text is never markup."""
+
+import json
+import logging
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def say(message: str, prefix: str = "", style: str = "") -> None:
+    """One message for a person, unwrapped so that its paths and commands can be copied."""
+    plain = "".join(each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in message)
+    err.print(Text.assemble((prefix, style), plain), soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=1))
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), "warning: " if record.levelno >= logging.WARNING else "", "yellow")
+
+
+def show_messages() -> None:
+    """Print the notes and warnings that xbench and its built-in plugins log."""
+    for name in ("xbench", "xbench_plugins"):
+        logger = logging.getLogger(name)
+        logger.setLevel(logging.INFO)
+        logger.handlers = [_Messages()]
+        logger.propagate = False

@@ -1,0 +1,229 @@
+"""Rows, labels and data sets. Each converts and checks what it is given, once."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from xbench.errors import InputError
+from xbench.matrices import as_csr, as_features, as_labels, empty
+
+DEFAULT_A, DEFAULT_B = 0.55, 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Examples: their features (n × D), the labels known for each (n × L), and maybe their texts.
+
+    Missing features are n × 0. A learner sees dense features only if it declares `accepts_dense`.
+    """
+
+    features: csr_array
+    labels: csr_array
+    texts: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        labels = as_labels(self.labels)
+        rows = labels.shape[0]
+        features = empty(rows, 0) if self.features is None else as_features(self.features)
+        _check_count("rows of features", features.shape[0], "rows of labels", rows)
+        _assign(self, features=features, labels=labels, texts=_strings(self.texts, "texts", "rows of labels", rows))
+
+    def __len__(self) -> int:
+        return self.labels.shape[0]
+
+    def take(self, rows: slice | NDArray[np.integer]) -> "Rows":
+        """The rows of a slice or of an array of row numbers."""
+        texts = None if self.texts is None else [self.texts[row] for row in _row_numbers(rows, len(self))]
+        return Rows(self.features[rows], self.labels[rows], texts)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSpace:
+    """What is known of the L labels. A `Dataset` or `Task.from_arrays` fills in `inverse_propensities`."""
+
+    size: int
+    _: KW_ONLY
+    names: Sequence[str] | None = None
+    texts: Sequence[str] | None = None
+    features: csr_array | None = None
+    inverse_propensities: NDArray[np.float64] = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        features = None if self.features is None else as_csr(self.features, "the label features")
+        if features is not None:
+            _check_count("rows of label features", features.shape[0], "labels", self.size)
+        given = self.inverse_propensities
+        weights = np.ones(self.size) if given is None else np.asarray(given, np.float64)
+        _check_count("inverse propensities", len(weights), "labels", self.size)
+        _assign(
+            self,
+            size=int(self.size),
+            names=_strings(self.names, "label names", "labels", self.size),
+            texts=_strings(self.texts, "label texts", "labels", self.size),
+            features=features,
+            inverse_propensities=weights,
+        )
+
+
+class Featuriser(Protocol):
+    """What turned a data set's texts into features, kept so that new texts get the same columns."""
+
+    def transform(self, texts: Sequence[str]) -> csr_array | NDArray[np.float32]: ...
+
+    def save(self, folder: Path) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class SplitKeys:
+    """How the test rows were split off, so that tuning can cut its validation rows in the same way."""
+
+    kind: Literal["time", "group"]
+    keys: NDArray[np.int64]
+    """For each training row, the rank of its time or the number of its group."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Training rows, test rows and their labels. No learner ever sees one: see `Task`."""
+
+    name: str
+    train: Rows
+    test: Rows
+    label_space: LabelSpace
+    _: KW_ONLY
+    excluded: csr_array | None = None
+    """The (test row, label) pairs that leave every ranking, as a matrix. None where no filter applies."""
+    known: csr_array | None = None
+    """The labels that each test row really had on arrival: what the level "given" reveals."""
+    propensity_a: float = DEFAULT_A
+    propensity_b: float = DEFAULT_B
+    featuriser: Featuriser | None = None
+    split_keys: SplitKeys | None = None
+    catalogue_entry: str | None = None
+    """The catalogue's name for this data set, set only by a checked download."""
+
+    def __post_init__(self) -> None:
+        for what, rows in (("training", self.train), ("test", self.test)):
+            _check_count(f"label columns in the {what} rows", rows.labels.shape[1], "labels", self.label_space.size)
+        _check_count("test features", self.test.features.shape[1], "training features", self.train.features.shape[1])
+        if not len(self.test) or not self.label_space.size:
+            raise InputError(f"{self.name} has no {'labels' if len(self.test) else 'test rows'}; it needs at least one")
+        for field in ("excluded", "known"):
+            if (pairs := getattr(self, field)) is not None:
+                pairs = as_labels(pairs, f"the {field} labels")
+                if pairs.shape != self.test.labels.shape:
+                    raise InputError(f"the {field} labels must have the shape {self.test.labels.shape}: {pairs.shape}")
+                _assign(self, **{field: pairs})
+        counts = label_counts(self.train.labels)
+        weights = inverse_propensities(counts, len(self.train), self.propensity_a, self.propensity_b)
+        _assign(self, label_space=replace(self.label_space, inverse_propensities=weights))
+
+    @classmethod
+    def from_arrays(
+        cls,
+        X: Any,
+        Y: Any,
+        X_test: Any,
+        Y_test: Any,
+        *,
+        name: str = "data",
+        texts: Sequence[str] | None = None,
+        test_texts: Sequence[str] | None = None,
+        label_names: Sequence[str] | None = None,
+        label_texts: Sequence[str] | None = None,
+        label_features: Any = None,
+        excluded: Any = None,
+        known: Any = None,
+        propensity_a: float = DEFAULT_A,
+        propensity_b: float = DEFAULT_B,
+    ) -> Self:
+        """Build a data set from sparse or dense matrices. X and X_test may be None; Y has a column for each label."""
+        train, test = Rows(X, Y, texts), Rows(X_test, Y_test, test_texts)
+        space = LabelSpace(train.labels.shape[1], names=label_names, texts=label_texts, features=label_features)
+        return cls(
+            name,
+            train,
+            test,
+            space,
+            excluded=excluded,
+            known=known,
+            propensity_a=propensity_a,
+            propensity_b=propensity_b,
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the matrices, texts, label features and exclusions, whatever their file format or dtype.
+
+        Stored results are found by it, so it must never change between releases.
+        """
+        digest = hashlib.sha256()
+        parts = {
+            "train features": self.train.features,
+            "train labels": self.train.labels,
+            "train texts": self.train.texts,
+            "test features": self.test.features,
+            "test labels": self.test.labels,
+            "test texts": self.test.texts,
+            "label features": self.label_space.features,
+            "label texts": self.label_space.texts,
+            "excluded": self.excluded if self.excluded is not None and self.excluded.nnz else None,
+            "known": self.known,
+        }
+        for name, part in parts.items():
+            if part is not None:
+                digest.update(name.encode())
+                _hash_part(digest, part)
+        return digest.hexdigest()[:32]
+
+
+def label_counts(labels: csr_array) -> NDArray[np.int64]:
+    return np.bincount(labels.indices, minlength=labels.shape[1])
+
+
+def inverse_propensities(counts: NDArray[np.int64], rows: int, a: float, b: float) -> NDArray[np.float64]:
+    """q = 1 + (ln N − 1)(B + 1)^A (n + B)^−A, for a label on n of N training rows (Jain, Prabhu and Varma 2016)."""
+    if rows < 3:
+        raise InputError(f"{rows} training rows are too few: below 3 the propensity formula falls under 1; add rows")
+    if not (0 <= a < np.inf and 0 < b < np.inf):
+        raise InputError(f"propensity A must be at least 0 and B above 0, not {a} and {b}; the usual are 0.55 and 1.5")
+    return 1 + (np.log(rows) - 1) * ((b + 1) / (counts + b)) ** a
+
+
+def _hash_part(digest: Any, part: Any) -> None:
+    if isinstance(part, tuple):
+        for text in part:
+            encoded = text.encode(errors="surrogatepass")
+            digest.update(len(encoded).to_bytes(8, "little") + encoded)
+        return
+    matrix = part if isinstance(part, csr_array) else csr_array(part)
+    for values, dtype in ((matrix.shape, "<i8"), (matrix.indptr, "<i4"), (matrix.indices, "<i4"), (matrix.data, "<f4")):
+        digest.update(np.ascontiguousarray(values, dtype).data)
+
+
+def _row_numbers(rows: slice | NDArray[np.integer], count: int) -> Sequence[int]:
+    return range(count)[rows] if isinstance(rows, slice) else np.arange(count)[rows].tolist()
+
+
+def _strings(values: Sequence[str] | None, what: str, counted: str, count: int) -> tuple[str, ...] | None:
+    if values is None:
+        return None
+    _check_count(what, len(values), counted, count)
+    return tuple(map(str, values))
+
+
+def _check_count(what: str, found: int, other: str, expected: int) -> None:
+    if found != expected:
+        raise InputError(f"there are {found:,} {what} but {expected:,} {other}; the two must agree")
+
+
+def _assign(frozen: object, **values: Any) -> None:
+    for name, value in values.items():
+        object.__setattr__(frozen, name, value)

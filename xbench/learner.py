@@ -1,0 +1,170 @@
+"""The interface of a learner, and all that it may see."""
+
+import atexit
+import functools
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+from annotated_types import Ge
+from scipy.sparse import csr_array
+
+from xbench.dataset import DEFAULT_A, DEFAULT_B, LabelSpace, Rows, inverse_propensities, label_counts
+from xbench.errors import InputError, Unsupported
+from xbench.parameters import Configurable
+from xbench.ranking import Ranking
+
+
+def _ignore(*args: Any, **values: Any) -> None:
+    """Outside a run, nobody listens to progress or to the log."""
+
+
+def _temporary_folder() -> Path:
+    folder = tempfile.mkdtemp(prefix="xbench-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """All that a learner may see while it fits."""
+
+    train: Rows
+    label_space: LabelSpace
+    _: KW_ONLY
+    queries: Rows | None = None
+    """The rows to be ranked, with their revealed labels. Only a transductive learner gets them."""
+    progress: Callable[[int, int], None] = _ignore
+    """Call `progress(done, total)` to move the progress bar."""
+    log: Callable[..., None] = _ignore
+    """Call `log(step, loss=0.3)` to draw curves in MLflow."""
+    workdir: Path = field(default_factory=_temporary_folder)
+    """A folder for checkpoints. In a run it survives until the fit succeeds, so a retry finds them."""
+
+    @classmethod
+    def from_arrays(
+        cls,
+        X: Any,
+        Y: Any,
+        *,
+        texts: Sequence[str] | None = None,
+        label_names: Sequence[str] | None = None,
+        label_texts: Sequence[str] | None = None,
+        label_features: Any = None,
+        queries: Rows | None = None,
+        propensity_a: float = DEFAULT_A,
+        propensity_b: float = DEFAULT_B,
+    ) -> Self:
+        """Build a task from sparse or dense matrices. X may be None; Y has a column for each label."""
+        train = Rows(X, Y, texts)
+        weights = inverse_propensities(label_counts(train.labels), len(train), propensity_a, propensity_b)
+        space = LabelSpace(
+            len(weights), names=label_names, texts=label_texts, features=label_features, inverse_propensities=weights
+        )
+        return cls(train, space, queries=queries)
+
+
+class Learner(Configurable):
+    """A method that ranks labels. A subclass is a keyword-only dataclass, whose typed fields are its parameters.
+
+    What `fit` learns goes in attributes that end in `_`, where `save` finds it.
+    """
+
+    random_state: Annotated[int, Ge(0)] = 0
+    """The seed. In a run, the runner sets it."""
+    n_jobs: Annotated[int, Ge(1)] = 1
+    """The number of threads. In a run, the runner sets it."""
+
+    accepts_dense: ClassVar[bool] = False
+    """Whether dense features may stay a NumPy array. Otherwise they arrive as a `csr_array`."""
+    needs_features: ClassVar[bool] = False
+    """Whether to skip data sets that have no features."""
+    needs_text: ClassVar[bool] = False
+    """Whether to skip data sets that have no texts."""
+    deterministic: ClassVar[bool] = True
+    """Whether the same seed always gives the same ranking."""
+
+    # Left without an annotation, so that a subclass may make it a field.
+    transductive = False
+    """Whether `fit` needs `task.queries`. Such a learner is fitted once a level, and marked in every table."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "fit" in vars(cls):
+            cls.fit = _checked_fit(cls.fit)  # type: ignore[method-assign]
+        if "rank" in vars(cls):
+            cls.rank = _checked_rank(cls.rank)  # type: ignore[method-assign]
+
+    def fit(self, task: Task) -> Self:
+        """Learn from the task, or raise `Unsupported` to decline it."""
+        raise NotImplementedError(f"{type(self).__name__} must define fit(task)")
+
+    def rank(self, queries: Rows, k: int) -> Ranking:
+        """The k best labels for each query. They may include its known labels, which the protocol removes."""
+        raise NotImplementedError(f"{type(self).__name__} must define rank(queries, k)")
+
+    def diagnostics(self) -> dict[str, float | str]:
+        """Named numbers and notes for the result record, asked for after each level. Tables show a "note"."""
+        return {}
+
+    def save(self, folder: str | Path) -> None:
+        """Write the parameters, and the attributes that end in `_`, as JSON and npz."""
+        from xbench.saving import save_learner
+
+        save_learner(self, Path(folder))
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        """Read what `save` wrote."""
+        from xbench.saving import load_learner
+
+        return load_learner(cls, Path(folder))
+
+
+def _checked_fit(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """Decline what the learner says it cannot use, and hand it features in the form that it expects."""
+
+    @functools.wraps(fit)
+    def checked(self: Learner, task: Task) -> Any:
+        if type(self).fit is not checked:  # reached through super(), after the subclass's own check
+            return fit(self, task)
+        if self.needs_features and not task.train.features.shape[1]:
+            raise Unsupported("it needs features, and the data set has none")
+        if self.needs_text and task.train.texts is None:
+            raise Unsupported("it needs texts, and the data set has none")
+        widths = _widths(task.train)
+        queries = None if task.queries is None else _adapted(self, task.queries, widths)
+        fitted = fit(self, replace(task, train=_adapted(self, task.train, widths), queries=queries))
+        vars(self)["_fitted_widths_"] = widths
+        return fitted
+
+    return checked
+
+
+def _checked_rank(rank: Callable[..., Any]) -> Callable[..., Any]:
+    """Refuse queries of another shape than the training rows: a kernel would read out of bounds in silence."""
+
+    @functools.wraps(rank)
+    def checked(self: Learner, queries: Rows, k: int) -> Any:
+        if type(self).rank is not checked:
+            return rank(self, queries, k)
+        if k < 1:
+            raise InputError(f"k must be at least 1, not {k}")
+        return rank(self, _adapted(self, queries, vars(self).get("_fitted_widths_")), k)
+
+    return checked
+
+
+def _widths(rows: Rows) -> tuple[int, int]:
+    return int(rows.features.shape[1]), int(rows.labels.shape[1])
+
+
+def _adapted(learner: Learner, rows: Rows, widths: tuple[int, int] | None) -> Rows:
+    if widths not in (None, _widths(rows)):
+        raise InputError(f"the queries have {_widths(rows)} features and labels, but the training rows had {widths}")
+    if learner.accepts_dense or isinstance(rows.features, csr_array):
+        return rows
+    return replace(rows, features=csr_array(rows.features))

@@ -1,0 +1,65 @@
+"""The interface of a metric, and what it is computed from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from xbench.matrices import contains, entry_rows
+from xbench.ranking import Ranking
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A ranking beside the hidden labels. The ranking has at least k columns, and no revealed label."""
+
+    ranking: Ranking
+    truth: csr_array
+    inverse_propensities: NDArray[np.float64]
+
+    @cached_property
+    def hits(self) -> NDArray[np.bool_]:
+        """Whether each ranked label is true. Padding is a miss."""
+        return contains(self.truth, self.ranking.labels)
+
+    @cached_property
+    def true_counts(self) -> NDArray[np.int32]:
+        """How many true labels each row has."""
+        return np.diff(self.truth.indptr)
+
+    @cached_property
+    def gains(self) -> NDArray[np.float64]:
+        """The inverse propensity of each hit, and 0 for a miss."""
+        return self.hits * self.inverse_propensities[self.ranking.labels]
+
+    @cached_property
+    def ideal_gains(self) -> NDArray[np.float64]:
+        """The `gains` of a perfect ranking: each row's true labels, the rarest first."""
+        rows, weights = entry_rows(self.truth), self.inverse_propensities[self.truth.indices]
+        weights = weights[np.lexsort((-weights, rows))]
+        ranks = np.arange(len(rows)) - self.truth.indptr[rows]
+        ideal = np.zeros(self.ranking.labels.shape)
+        fits = ranks < ideal.shape[1]
+        ideal[rows[fits], ranks[fits]] = weights[fits]
+        return ideal
+
+
+class Metric:
+    """A measure of the top k, where higher is better. Define `terms` or, if there are none, `value`.
+
+    A metric is named by its key in the `xbench_metrics` hook. Only one with terms gets intervals and tests.
+    """
+
+    def terms(self, outcome: Outcome, k: int) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
+        """Each row's numerator and denominator. The value is the ratio of their sums."""
+        return None
+
+    def value(self, outcome: Outcome, k: int) -> float:
+        """The metric over all rows, as a fraction."""
+        terms = self.terms(outcome, k)
+        if terms is None:
+            raise NotImplementedError(f"{type(self).__name__} must define terms() or value()")
+        numerator, denominator = (float(np.sum(term)) for term in terms)
+        return numerator / denominator if denominator else 0.0

@@ -1,0 +1,79 @@
+"""The result record: one data set, variant, reveal level and seed."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from xbench.protocol import Level
+
+Status = Literal["ok", "skipped", "failed", "timeout", "out-of-memory"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What `--json` prints and the results folder stores. Metrics are fractions, and a cost may be None."""
+
+    dataset: str
+    learner: str
+    variant: str
+    params: dict[str, Any] = field(default_factory=dict)
+    reveal: Level
+    seed: int
+    status: Status = "ok"
+    reason: str | None = None
+    reused: bool = False
+    metrics: dict[str, float] = field(default_factory=dict)
+    fit_seconds: float | None = None
+    fit_cpu_seconds: float | None = None
+    rank_seconds: float | None = None
+    rank_cpu_seconds: float | None = None
+    peak_memory_bytes: int | None = None
+    model_bytes: int | None = None
+    fingerprint: str
+    shape: dict[str, int]
+    """`train_rows`, `test_rows`, `features` and `labels`."""
+    propensity_a: float
+    propensity_b: float
+    filtered: bool = False
+    """Whether the data set has a filter of excluded pairs."""
+    transductive: bool = False
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+    tuning: dict[str, Any] | None = None
+    """For a tuned result: the `metric`, the number of `trials`, and the `best` trial's value and settings."""
+    log: str | None = None
+    """The path of the learner's output, within the results folder."""
+    threads: int | None = None
+    shared_timings: bool = False
+    """Whether other jobs may have run on the same machine at the same time."""
+    depth: int = 0
+    versions: dict[str, str] = field(default_factory=dict)
+    hardware: dict[str, Any] = field(default_factory=dict)
+    key: str
+    """A hash of all that the ranking depends on, and the name of its file."""
+    recorded_at: float = 0.0
+    """When a run last asked for this result, in seconds since 1970."""
+
+    @property
+    def data_id(self) -> tuple[str, float, float]:
+        """Results may share a table only if they share this."""
+        return self.fingerprint, self.propensity_a, self.propensity_b
+
+    @property
+    def series_id(self) -> str:
+        """The same for every level of one data set, variant and seed: one MLflow run."""
+        return digest(self.data_id, self.variant, self.seed)
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> Self:
+        return cls(**{each.name: record[each.name] for each in dataclasses.fields(cls) if each.name in record})
+
+
+def digest(*parts: Any) -> str:
+    """A short, stable name for JSON values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]

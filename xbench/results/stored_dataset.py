@@ -1,0 +1,87 @@
+"""What a results folder keeps of a data set: enough to score and explain its rankings without the data."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from xbench import protocol
+from xbench.dataset import Dataset, inverse_propensities, label_counts
+from xbench.files import atomic_write
+from xbench.metric import Outcome
+from xbench.packing import Arrays, pack, unpack
+from xbench.ranking import Ranking
+from xbench.results.record import Result
+
+_EXCERPT_CHARACTERS = 160
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StoredDataset:
+    train_rows: int
+    test_labels: csr_array
+    excluded: csr_array | None
+    known: csr_array | None
+    label_counts: NDArray[np.int64]
+    """How many training rows have each label."""
+    label_names: tuple[str, ...] | None
+    test_excerpts: tuple[str, ...] | None
+    """The start of each test row's text."""
+    catalogue_entry: str | None
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        texts, names = dataset.test.texts, dataset.label_space.names
+        return cls(
+            train_rows=len(dataset.train),
+            test_labels=dataset.test.labels,
+            excluded=dataset.excluded,
+            known=dataset.known,
+            label_counts=label_counts(dataset.train.labels),
+            label_names=None if names is None else tuple(names),
+            test_excerpts=None if texts is None else tuple(text[:_EXCERPT_CHARACTERS] for text in texts),
+            catalogue_entry=dataset.catalogue_entry,
+        )
+
+    def reveal(self, level: protocol.Level, seed: int) -> tuple[csr_array, csr_array]:
+        """The revealed and the hidden labels."""
+        return protocol.reveal(self.test_labels, level, seed, self.known)
+
+    def outcome(self, result: Result, ranking: Ranking) -> Outcome:
+        weights = inverse_propensities(self.label_counts, self.train_rows, result.propensity_a, result.propensity_b)
+        return Outcome(ranking, self.reveal(result.reveal, result.seed)[1], weights)
+
+    def save(self, path: Path) -> None:
+        arrays: Arrays = {}
+        tree = {field.name: pack(getattr(self, field.name), arrays) for field in dataclasses.fields(self)}
+        arrays["json"] = np.frombuffer(json.dumps(tree).encode(), np.uint8)
+        with atomic_write(path) as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path, allow_pickle=False) as arrays:
+            tree = json.loads(arrays["json"].tobytes())
+            return cls(**{name: unpack(value, arrays) for name, value in tree.items()})
+
+
+def describe(dataset: Dataset) -> dict[str, Any]:
+    """The fields of a `Result` that come from its data set."""
+    return {
+        "dataset": dataset.name,
+        "fingerprint": dataset.fingerprint,
+        "shape": {
+            "train_rows": len(dataset.train),
+            "test_rows": len(dataset.test),
+            "features": int(dataset.train.features.shape[1]),
+            "labels": dataset.label_space.size,
+        },
+        "propensity_a": float(dataset.propensity_a),
+        "propensity_b": float(dataset.propensity_b),
+        "filtered": dataset.excluded is not None,
+    }

@@ -1,0 +1,64 @@
+"""The one scorer, for every learner and for predictions made elsewhere."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from xbench import protocol
+from xbench.dataset import Dataset
+from xbench.errors import InputError
+from xbench.metric import Metric, Outcome
+from xbench.ranking import Ranking
+from xbench.registry import registry
+
+DEFAULT_METRICS = ("P", "nDCG", "PSP", "PSnDCG")
+DEFAULT_KS = (1, 3, 5)
+MAX_DEPTH = 10_000
+
+
+def metric_keys(metrics: Iterable[str], ks: Iterable[int]) -> list[str]:
+    """Keys such as "P@1", for each metric at each k. A metric written with its k stands for itself."""
+    ks = sorted(set(ks))
+    keys = [key for name in metrics for key in ([name] if "@" in name else [f"{name}@{k}" for k in ks])]
+    for key in keys:
+        parse_metric(key)
+    return list(dict.fromkeys(keys))
+
+
+def parse_metric(key: str) -> tuple[Metric, int]:
+    """The metric and the k that a key such as "PSP@5" names."""
+    name, _, k = key.rpartition("@")
+    if not (name and k.isdecimal() and 1 <= int(k) <= MAX_DEPTH):
+        raise InputError(f"'{key}' is not a metric at a k from 1 to {MAX_DEPTH:,}; write it as in PSP@5")
+    return registry().instance("metrics", name), int(k)
+
+
+def deepest(keys: Iterable[str]) -> int:
+    return max((parse_metric(key)[1] for key in keys), default=1)
+
+
+def score(outcome: Outcome, keys: Sequence[str]) -> dict[str, float]:
+    outcome = Outcome(outcome.ranking.top(deepest(keys)), outcome.truth, outcome.inverse_propensities)
+    parsed = {key: parse_metric(key) for key in keys}
+    return {key: float(metric.value(outcome, k)) for key, (metric, k) in parsed.items()}
+
+
+def evaluate(
+    ranking: Ranking | Any,
+    dataset: Dataset,
+    *,
+    reveal: protocol.Level = 0,
+    seed: int = 0,
+    metrics: Sequence[str] = DEFAULT_METRICS,
+    k: int | Sequence[int] = DEFAULT_KS,
+) -> dict[str, float]:
+    """Score a ranking of the data set's test rows, or a rows × labels matrix of scores, as a run would.
+
+    The labels that the level reveals, and the excluded pairs, leave the ranking first. Returns {"P@1": 0.63, ...}.
+    """
+    keys = metric_keys([metrics] if isinstance(metrics, str) else metrics, [k] if isinstance(k, int) else k)
+    trial, depth = protocol.trial(dataset, protocol.parse_level(reveal), seed), deepest(keys)
+    if not isinstance(ranking, Ranking):
+        ranking = Ranking.from_scores(ranking, depth + int(trial.removed.sum(axis=1).max()))
+    protocol.check(ranking, len(dataset.test), dataset.label_space.size, "the predictions")
+    kept = protocol.remove(ranking, trial.removed, depth)
+    return score(Outcome(kept, trial.truth, dataset.label_space.inverse_propensities), keys)
