@@ -1,0 +1,1 @@
+"""Learners that score a label by the product of two short dense vectors."""
