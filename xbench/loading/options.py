@@ -1,0 +1,88 @@
+"""Checking the reading options, and finding those that a `dataset.toml` gives."""
+
+import codecs
+import dataclasses
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from xbench.errors import InputError, unknown_name
+from xbench.parameters import parameters
+from xbench.sources import ReadOptions
+
+SETTINGS_FILE = "dataset.toml"
+FILE_OPTIONS = ("train_file", "test_file", "label_file")
+_CHARACTERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|", "newline": "\n"}
+_SPLIT = re.compile(r"random|(time|group):.+|fold:[1-9]\d*")
+
+
+def check_options(given: Mapping[str, Any], owner: str = "reading options", folder: Path = Path()) -> dict[str, Any]:
+    """The options in their fields' types, less those that are None. Paths are taken from `folder`."""
+    known, checked = parameters(ReadOptions), {}
+    for key, value in given.items():
+        name = key.replace("-", "_")
+        if name not in known:
+            raise InputError(f"{owner}: {unknown_name('option', key, known)}")
+        if value is not None:
+            checked[name] = _convert(name, value, owner)
+    return checked | {name: folder / checked[name].expanduser() for name in FILE_OPTIONS if checked.get(name)}
+
+
+def given_options(options: ReadOptions) -> dict[str, Any]:
+    return {name: value for name, value in dataclasses.asdict(options).items() if value is not None}
+
+
+def settings_beside(path: Path) -> dict[str, Any]:
+    """The options of the `dataset.toml` in a folder, or beside a file."""
+    file = (path if path.is_dir() else path.parent) / SETTINGS_FILE
+    if not file.is_file():
+        return {}
+    data = file.read_bytes()
+    try:
+        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        return check_options(tomllib.loads(text), str(file), file.parent)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{file}, line {line}: this is not UTF-8, which TOML requires; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f'{file} is not valid TOML: {error}; write lines such as split = "time:date"') from None
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _convert(name: str, value: Any, owner: str) -> Any:
+    if name.endswith("_columns") and isinstance(value, str | int):
+        value = [value]
+    if name.endswith("_columns") and isinstance(value, list | tuple):
+        value = [str(each) if isinstance(each, int) else each for each in value]
+    if name.endswith(("_column", "sheet")) and isinstance(value, int):
+        value = str(value)
+    if name in ("delimiter", "label_separator") and isinstance(value, str):
+        value = _CHARACTERS.get(value.casefold(), value)
+        # "none" is a choice here, that a cell holds one label, and not the lack of one.
+        value = "" if value.casefold() == "none" else value
+    if name == "first_feature" and value in ("0", "1"):
+        value = int(value)
+    value = parameters(ReadOptions)[name].convert(value, owner)
+    if value is not None and (problem := _problem(name, value)):
+        raise InputError(f"{owner}: {name}={value!r} is not valid; {problem}")
+    return value
+
+
+def _problem(name: str, value: Any) -> str | None:
+    if name == "split" and not _SPLIT.fullmatch(value):
+        return "write random, time:COLUMN, group:COLUMN or fold:NUMBER"
+    if name == "delimiter" and (len(value) != 1 or value in '"\r\n'):
+        return "give one character, or 'tab'"
+    if name.endswith("_columns") and not value:
+        return "name at least one column"
+    if name == "encoding":
+        try:
+            b"text".decode(value, "ignore")
+        except (LookupError, ValueError):
+            return "name an encoding such as utf-8, cp1252 or shift_jis"
+    return None
