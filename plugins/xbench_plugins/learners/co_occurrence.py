@@ -1,0 +1,36 @@
+"""The baseline that uses the revealed labels and nothing else."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from annotated_types import Ge
+
+import xbench
+from xbench_plugins.kernels.arrays import label_counts, scale_rows
+from xbench_plugins.kernels.pruning import pruned_product
+from xbench_plugins.kernels.voting import label_shares, rank_by_votes
+
+
+class CoOccurrence(xbench.Learner):
+    """Ranks each label by how often it comes with the query's known labels.
+
+    A label's score is the sum, over the known labels, of the share of their training rows that also have it.
+    Features are ignored. A query with no known label that was seen in training is ranked by popularity.
+    """
+
+    partners: Annotated[int, Ge(1)] = 500
+    """The number of labels kept for each label, itself included: those that come with it most often."""
+    smoothing: Annotated[float, Ge(0), xbench.Tune(0.0, 20.0)] = 2.0
+    """Rows added to each known label's count, so that a label seen once or twice has less say."""
+
+    accepts_dense = True
+
+    def fit(self, task: xbench.Task) -> Self:
+        labels = task.train.labels
+        together = pruned_product(labels.T, labels, self.partners, self.n_jobs)
+        self.conditionals_ = scale_rows(together, 1 / np.maximum(label_counts(labels) + self.smoothing, 1))
+        self.shares_ = label_shares(labels)
+        return self
+
+    def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
+        return rank_by_votes(queries.labels, self.conditionals_, self.shares_, k, self.n_jobs)
