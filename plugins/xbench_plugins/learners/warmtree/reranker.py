@@ -1,0 +1,106 @@
+"""The network that weighs the evidence: two hidden layers, trained by Adam on a softmax over each row's candidates.
+
+It adds to the candidates' prior and starts at zero, so with little to learn from it stays close to that.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from xbench_plugins.kernels.arrays import Floats
+from xbench_plugins.learners.warmtree.candidates import Candidates
+
+_HIDDEN = (48, 24)
+_BATCH_ROWS = 16
+_RATE = 0.005
+_DECAY = 0.05
+
+
+class Lessons(NamedTuple):
+    """Rows whose hidden labels are known, each with at least one of them among its candidates."""
+
+    evidence: Floats
+    prior: Floats
+    targets: Floats
+    """Rows × candidates: the weight of a hidden label, and 0 for the others."""
+
+
+class Reranker(NamedTuple):
+    centre: Floats
+    weights: list[Floats]
+    biases: list[Floats]
+
+    def shares(self, candidates: Candidates) -> Floats:
+        """Each candidate's expected share of its row's hidden labels."""
+        # A stack of rows is multiplied one row at a time, so the batch cannot change a row's rounding.
+        return _softmax(self.activations(candidates.evidence)[-1][..., 0] + candidates.prior)
+
+    def activations(self, evidence: Floats) -> list[Floats]:
+        layers = [evidence - self.centre]
+        for weights, bias in zip(self.weights, self.biases, strict=True):
+            layers.append(layers[-1] @ weights)
+            layers[-1] += bias
+            if weights is not self.weights[-1]:
+                np.maximum(layers[-1], 0, out=layers[-1])
+        return layers
+
+
+def fit_reranker(lessons: Lessons, passes: int, random: np.random.Generator, log: Callable[..., None]) -> Reranker:
+    network = _untrained(lessons, random)
+    parameters = [*network.weights, *network.biases]
+    moments = [(np.zeros_like(values), np.zeros_like(values)) for values in parameters]
+    rows = len(lessons.targets)
+    batches = -(-rows // _BATCH_ROWS)
+    for done in range(passes if rows else 0):
+        total = 0.0
+        for step, batch in enumerate(np.array_split(random.permutation(rows), batches), done * batches):
+            loss, gradients = loss_and_gradients(network, Lessons(*(part[batch] for part in lessons)))
+            rate = _RATE * (1 - step / (passes * batches))
+            for values, gradient, (mean, square) in zip(parameters, gradients, moments, strict=True):
+                _adam_step(values, gradient, mean, square, rate, step + 1)
+            total += loss
+        log(done + 1, loss=total / rows)
+    return network
+
+
+def loss_and_gradients(network: Reranker, lessons: Lessons) -> tuple[float, list[Floats]]:
+    """The summed cross-entropy, and its gradient in each weight matrix and then each bias."""
+    layers = network.activations(lessons.evidence.reshape(-1, len(network.centre)))
+    shares = _softmax(layers.pop().reshape(lessons.prior.shape) + lessons.prior)
+    loss = -float((lessons.targets * np.log(shares + 1e-30)).sum())
+    error = (shares * lessons.targets.sum(axis=1, keepdims=True) - lessons.targets).reshape(-1, 1)
+    ones = np.ones(len(error), error.dtype)
+    by_weights, by_biases = [], []
+    for weights in reversed(network.weights):
+        inputs = layers.pop()
+        by_weights.append(inputs.T @ error)
+        by_biases.append(ones @ error)
+        if layers:
+            error = np.dot(error, weights.T)
+            error *= inputs > 0
+    return loss, [*reversed(by_weights), *reversed(by_biases)]
+
+
+def _untrained(lessons: Lessons, random: np.random.Generator) -> Reranker:
+    measures = lessons.evidence.shape[2]
+    centre = lessons.evidence[:, :20].sum(axis=(0, 1), dtype=np.float64) / max(lessons.targets[:, :20].size, 1)
+    shapes = list(pairwise((measures, *_HIDDEN, 1)))
+    weights = [random.normal(0, shape[0] ** -0.5, shape).astype(np.float32) for shape in shapes]
+    weights[-1][:] = 0
+    return Reranker(centre.astype(np.float32), weights, [np.zeros(width, np.float32) for _, width in shapes])
+
+
+def _adam_step(values: Floats, gradient: Floats, mean: Floats, square: Floats, rate: float, step: int) -> None:
+    """Kingma and Ba's update, with weight decay apart from the gradient."""
+    mean += 0.1 * (gradient - mean)
+    square += 0.01 * (gradient * gradient - square)
+    direction = (mean / (1 - 0.9**step)) / (np.sqrt(square / (1 - 0.99**step)) + 1e-4)
+    values -= rate * (direction + _DECAY * values)
+
+
+def _softmax(logits: Floats) -> Floats:
+    # The floor spares a row that is all padding from NaN, and the arithmetic from slow subnormal numbers.
+    return softmax(np.maximum(logits - logits.max(axis=1, keepdims=True, initial=-1e30), -50), axis=1)

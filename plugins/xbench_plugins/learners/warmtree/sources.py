@@ -1,0 +1,166 @@
+"""The sources of evidence. Each proposes labels for a query, and then gives its view of everyone's proposals.
+
+What a source says of a label is a few numbers of about unit size, none of which depends on the label's identity.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+import xbench
+from xbench_plugins.kernels.arrays import Floats, Ids, scale_rows, to_kernel, unit_rows
+from xbench_plugins.kernels.products import top_products
+from xbench_plugins.kernels.pruning import as_matrix
+from xbench_plugins.kernels.voting import scale_columns
+from xbench_plugins.learners.warmtree.label_tree import LabelTree
+from xbench_plugins.learners.warmtree.search import Index, best_first, entries, row_products, tally
+from xbench_plugins.learners.warmtree.views import View
+
+_NEIGHBOURS = 40
+_LOG_FLOOR = -12.0
+
+
+class Opinion(NamedTuple):
+    proposals: Ids
+    """Rows × labels, best first, padded with -1."""
+    describe: Callable[[Ids], list[Floats]]
+    """Given rows × candidates, the evidence: arrays of that shape, or with one column if it is about the row."""
+
+
+class Question(NamedTuple):
+    """Some queries, and how many labels to propose for each."""
+
+    view: View
+    count: int
+    selves: Ids | None = None
+    """Where the queries are among the peers, their row numbers there: a row must not see its own hidden labels."""
+
+
+class TreeSource(NamedTuple):
+    tree: LabelTree
+    space: str
+    beam: int
+
+    def consult(self, question: Question) -> Opinion:
+        known = question.view.labels
+        found = self.tree.search(question.view.space(self.space), self.beam, 3 * question.count)
+        # From 0 for a label that the search missed, to 1 for a certain one.
+        levels = as_matrix(xbench.Ranking(found.labels, (1 - found.scores / _LOG_FLOOR).clip(0)), known.shape[1])
+
+        def describe(candidates: Ids) -> list[Floats]:
+            level = entries(levels, candidates)
+            return [4 * level, 2 * np.exp(_LOG_FLOOR * (1 - level)), 4 * level.max(axis=1, keepdims=True)]
+
+        return Opinion(found.labels, describe)
+
+
+class Neighbours(NamedTuple):
+    """The labels of the nearest rows in one of a view's spaces."""
+
+    index: Index
+    space: str
+    labels: sparse.csr_array
+    are_peers: bool
+
+    def consult(self, question: Question) -> Opinion:
+        nearest = self._informative(question)
+        cosines = nearest.scores.clip(0)
+        top = cosines[:, :1]
+        gentle, sharp = (cosines / (top + 1e-6)) ** 2, np.exp(12 * (cosines - top)) * (cosines > 0)
+        by_cosine, by_gentle, by_sharp = (
+            as_matrix(xbench.Ranking(nearest.labels, weights), self.labels.shape[0])
+            for weights in (cosines, _shares(gentle), _shares(sharp))
+        )
+
+        def describe(candidates: Ids) -> list[Floats]:
+            gentle_vote, sharp_vote = (tally(voters, self.labels, candidates)[0] for voters in (by_gentle, by_sharp))
+            closest = tally(by_cosine, self.labels, candidates)[1]
+            return [_log_share(gentle_vote), 3 * np.sqrt(sharp_vote), 3 * closest, 3 * top, 3 * cosines[:, 9:10]]
+
+        return Opinion(_most_voted(by_gentle + by_sharp, self.labels, question.count), describe)
+
+    def _informative(self, question: Question) -> xbench.Ranking:
+        """The nearest rows that have a label which the query lacks. So a query never meets itself among its peers."""
+        queries, known = question.view.space(self.space), question.view.labels
+        rows = self.index.shortlist(queries, _NEIGHBOURS * 3 // 2)
+        cosines = row_products(queries, self.index.items, rows)
+        useful = (cosines > 0) & (row_products(known, self.labels, rows) < np.diff(self.labels.indptr)[rows])
+        if self.are_peers and question.selves is not None:
+            useful &= rows != question.selves[:, None]
+        return best_first(np.where(useful, rows, -1), cosines, _NEIGHBOURS)
+
+
+class Partners(NamedTuple):
+    """The labels that come with the known ones."""
+
+    together: sparse.csr_array
+    """Labels × labels: the number of rows that have both, for each label's most frequent partners."""
+    counts: Floats
+
+    def consult(self, question: Question) -> Opinion:
+        known, counts = question.view.labels, self.counts + 2
+        sizes = np.diff(known.indptr)
+        averaged = scale_rows(known, 1 / np.maximum(sizes, 1))
+        by_share, by_root = scale_columns(averaged, 1 / counts), scale_columns(averaged, counts**-0.5)
+
+        def describe(candidates: Ids) -> list[Floats]:
+            size, own = sizes[:, None].astype(np.float32), counts[candidates]
+            mean_share, top_share = tally(by_share, self.together, candidates)
+            mean_cosine, top_cosine = np.divide(tally(by_root, self.together, candidates), np.sqrt(own))
+            ratios = (mean_share, size * top_share, mean_cosine, size * top_cosine)
+            return [_log_share(mean_share), *(3 * np.sqrt(ratio) for ratio in ratios), np.log1p(size), np.sign(size)]
+
+        return Opinion(_most_voted(by_share, self.together, question.count), describe)
+
+
+class Profiles(NamedTuple):
+    """The labels whose profiles, such as their centroids or their own features, point the same way as the query."""
+
+    index: Index
+    from_known: bool
+    """Whether the query is the sum of its known labels' profiles, in place of its features."""
+
+    def consult(self, question: Question) -> Opinion:
+        view, profiles = question.view, self.index.items
+        queries = unit_rows(view.space("labels") @ profiles) if self.from_known else view.features
+
+        def describe(candidates: Ids) -> list[Floats]:
+            cosines = row_products(queries, profiles, candidates)
+            return [5 * cosines, 2 * cosines.clip(0) / (cosines.max(axis=1, keepdims=True).clip(0) + 0.01)]
+
+        return Opinion(self.index.nearest(queries, question.count // 2 + 1).labels, describe)
+
+
+class Frequencies(NamedTuple):
+    """How common each label is. It also makes up the numbers where the others have few proposals."""
+
+    counts: Floats
+    commonest: Ids
+    peers: sparse.csr_array | None
+    """The labels that were counted, if they are the peers'."""
+
+    def consult(self, question: Question) -> Opinion:
+        def describe(candidates: Ids) -> list[Floats]:
+            counts = self.counts[candidates]
+            if self.peers is not None and question.selves is not None:
+                counts = counts - entries(self.peers[question.selves], candidates)
+            return [np.log1p(counts) / 2, 2 / (1 + counts)]
+
+        return Opinion(np.tile(self.commonest[: 2 * question.count], (question.view.labels.shape[0], 1)), describe)
+
+
+Source = TreeSource | Neighbours | Partners | Profiles | Frequencies
+
+
+def _most_voted(voters: sparse.csr_array, ballots: sparse.csr_array, count: int) -> Ids:
+    return top_products(to_kernel(voters), to_kernel(ballots), count, 1).labels
+
+
+def _shares(weights: Floats) -> Floats:
+    return weights / (weights.sum(axis=1, keepdims=True) + 1e-6)
+
+
+def _log_share(shares: Floats) -> Floats:
+    return np.log1p(300 * shares) / 2
