@@ -1,0 +1,1 @@
+"""SLEEC: nearest neighbours in local embeddings of the labels."""

@@ -1,0 +1,146 @@
+"""SLEEC without its ADMM."""
+
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from annotated_types import Ge, Le
+from scipy.sparse import csr_array
+
+import xbench
+from xbench_plugins.kernels.arrays import Floats, label_counts, to_kernel, unit_rows
+from xbench_plugins.kernels.dense import multiply, one_blas_thread
+from xbench_plugins.kernels.threads import map_threads
+from xbench_plugins.kernels.topk import padded
+from xbench_plugins.kernels.voting import label_shares, rank_by_votes
+from xbench_plugins.learners.sleec.cluster import Cluster, fit_cluster, nearest_rows, without_empty_columns
+from xbench_plugins.learners.sleec.clustering import Members, cluster_rows
+from xbench_plugins.learners.sleec.embedding import leading_factors, neighbour_graph, refine
+
+_ROWS_A_CLUSTER = 6000
+_QUERIES_A_SEARCH = 128
+
+
+class Sizes(NamedTuple):
+    """The parameters that follow from the data unless they are given."""
+
+    learners: int
+    clusters: int
+    label_neighbours: int
+    neighbours: int
+
+
+class SleecLite(xbench.Learner):
+    """Embeds each cluster of rows so that rows with like labels lie close, and lets a query's nearest rows vote.
+
+    Bhatia, Jain, Kar, Varma and Jain, "Sparse Local Embeddings for Extreme Multi-label Classification", 2015. The
+    embedding is a truncated decomposition and then gradient steps, in place of singular value projection, and a ridge
+    regression replaces the ADMM. No cluster may pass twice the mean size. Labels with equally many votes are ordered
+    by how near their voters are. Revealed labels are not used.
+    """
+
+    learners: Annotated[int, Ge(1), Le(1000)] | None = None
+    """How many clusterings pool their votes. None gives 1 where there is one cluster, and otherwise 3."""
+    clusters: Annotated[int, Ge(1), Le(10_000)] | None = None
+    """The clusters of each learner. None gives one for every 6,000 rows."""
+    dimensions: Annotated[int, Ge(1), Le(4096), xbench.Tune(32, 256, log=True)] = 96
+    """The length of an embedded row."""
+    label_neighbours: Annotated[Annotated[int, Ge(1)] | None, xbench.Tune(15, 500, log=True)] = None
+    """The nearest rows by labels that the embedding keeps. None gives 3 times a label's mean rows, from 30 to 250."""
+    neighbours: Annotated[Annotated[int, Ge(1)] | None, xbench.Tune(5, 150, log=True)] = None
+    """The rows that vote in each learner. None gives a third of a label's mean rows, from 10 to 100."""
+    regularisation: Annotated[float, Ge(1e-6), Le(1e9), xbench.Tune(0.03, 10, log=True)] = 1.0
+    """The ridge penalty of the map from features, at unit length, to the embedding."""
+    gradient_steps: Annotated[int, Ge(0)] = 10
+    """The steps that fit the embedding to the kept cosines alone."""
+
+    needs_features = True
+
+    def fit(self, task: xbench.Task) -> Self:
+        features, labels = unit_rows(task.train.features), task.train.labels
+        self.shares_ = label_shares(labels)
+        usable = (np.diff(features.indptr) > 0) & (np.diff(labels.indptr) > 0)
+        if not usable.any():
+            raise xbench.Unsupported("no training row has both features and labels")
+        if not usable.all():
+            features, labels = features[usable], labels[usable]
+        self.labels_, self.sizes_ = labels, self._sizes(labels)
+        with one_blas_thread():
+            self.centroids_, members = self._cluster(features)
+            self.clusters_ = self._fit_clusters(features, members, task)
+        return self
+
+    def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
+        voters, cosines = self._voters(unit_rows(queries.features))
+        found = voters >= 0
+        # All of a row's bonuses for nearness come to less than one vote.
+        votes = 1 + (1 + cosines[found]) / (2 * voters.shape[1] + 1)
+        starts = np.concatenate([[0], found.sum(axis=1).cumsum()])
+        weights = csr_array((votes, voters[found], starts), shape=(len(queries), self.labels_.shape[0]))
+        return rank_by_votes(weights, self.labels_, self.shares_, k, self.n_jobs)
+
+    def diagnostics(self) -> dict[str, float | str]:
+        return dict(self.sizes_._asdict())
+
+    def _sizes(self, labels: csr_array) -> Sizes:
+        rows = labels.shape[0]
+        rows_a_label = labels.nnz / np.count_nonzero(label_counts(labels))
+        clusters = min(self.clusters or max(1, round(rows / _ROWS_A_CLUSTER)), rows)
+        return Sizes(
+            self.learners or (1 if clusters == 1 else 3),
+            clusters,
+            min(self.label_neighbours or int(np.clip(3 * rows_a_label, 30, 250)), rows),
+            min(self.neighbours or int(np.clip(rows_a_label / 3, 10, 100)), rows),
+        )
+
+    def _cluster(self, features: csr_array) -> tuple[list[Floats], list[Members]]:
+        """Each learner's centroids, and the rows of every cluster, learner after learner."""
+
+        def cluster(learner: int) -> tuple[Floats, list[Members]]:
+            random = np.random.default_rng([self.random_state, learner])
+            return cluster_rows(features, self.sizes_.clusters, random, self.n_jobs)
+
+        found = map_threads(cluster, range(self.sizes_.learners), self.n_jobs)
+        return [centroids for centroids, _ in found], [rows for _, members in found for rows in members]
+
+    def _fit_clusters(self, features: csr_array, members: list[Members], task: xbench.Task) -> list[Cluster]:
+        # Threads take whole clusters where there are enough to go round, which leaves nothing serial.
+        across, within = (self.n_jobs, 1) if len(members) >= 3 * self.n_jobs else (min(2, self.n_jobs), self.n_jobs)
+
+        def fit(number: int) -> Cluster:
+            random = np.random.default_rng([self.random_state, number, 1])
+            # Ties among label neighbours go to the first rows, which must not be the same in every learner.
+            rows = random.permutation(members[number])
+            embedding = self._embed_labels(self.labels_[rows], random, within)
+            return fit_cluster(rows, features[rows], embedding, self.regularisation, within)
+
+        largest_first = sorted(range(len(members)), key=lambda number: -len(members[number]))
+        fitted = dict(zip(largest_first, map_threads(fit, largest_first, across, task.progress), strict=True))
+        return [fitted[number] for number in range(len(members))]
+
+    def _embed_labels(self, labels: csr_array, random: np.random.Generator, threads: int) -> Floats:
+        graph = neighbour_graph(without_empty_columns(labels)[1], self.sizes_.label_neighbours, threads)
+        embedding = leading_factors(graph, self.dimensions, random, threads)
+        for _ in range(self.gradient_steps):
+            embedding = refine(graph, embedding, threads)
+        return embedding
+
+    def _voters(self, features: csr_array) -> tuple[np.ndarray, Floats]:
+        """For each query, the nearest rows in its nearest cluster of each learner, side by side, and their cosines."""
+        queries, each = to_kernel(features), self.sizes_.neighbours
+        voters, cosines = padded(features.shape[0], each * len(self.centroids_))
+        searches, clusters = [], iter(self.clusters_)
+        for learner, centroids in enumerate(self.centroids_):
+            nearest = multiply(queries, centroids, self.n_jobs).argmax(axis=1)
+            columns = slice(learner * each, (learner + 1) * each)
+            for number in range(centroids.shape[1]):
+                cluster, rows = next(clusters), np.flatnonzero(nearest == number)
+                starts = range(0, len(rows), _QUERIES_A_SEARCH)
+                searches += [(cluster, rows[start : start + _QUERIES_A_SEARCH], columns) for start in starts]
+
+        def search(job: tuple[Cluster, Members, slice]) -> None:
+            cluster, rows, columns = job
+            found = nearest_rows(cluster, queries, rows, each)
+            voters[rows, columns], cosines[rows, columns] = found.labels, found.scores
+
+        map_threads(search, searches, self.n_jobs)
+        return voters, cosines
