@@ -1,0 +1,1 @@
+"""PD-Sparse: a linear model that is sparse in the primal and in the dual."""

@@ -1,0 +1,130 @@
+"""Dual block-coordinate Frank-Wolfe: the passes over the rows, and when they stop.
+
+In the paper's symbols X holds the rows' features, A their duals, V = XᵀA, and W is V shrunk towards zero by λ.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+import xbench
+from xbench_plugins.kernels.arrays import Floats, Ids, row_norms, to_kernel, to_scipy
+from xbench_plugins.kernels.randomness import new_stream
+from xbench_plugins.kernels.threads import map_ranges
+from xbench_plugins.kernels.topk import padded
+from xbench_plugins.learners.pdsparse.duals import new_duals, packed
+from xbench_plugins.learners.pdsparse.search import search
+from xbench_plugins.learners.pdsparse.tables import list_weights, new_tables, support_tables, with_space
+from xbench_plugins.learners.pdsparse.visits import Objective, sum_gaps, visit_rows
+
+_BATCH_ROWS = 1024
+_GAP_ROWS = 512
+# W is listed anew after this many reads of V for each of its cells, which bounds the share of time that listing takes.
+_READS_PER_LISTING = 2
+
+
+class Search(NamedTuple):
+    samples: int | None
+    """How many of a row's features score the labels, or None for all."""
+    most_added: int
+    seed: int
+    threads: int
+
+
+class Solver:
+    """The state of one fit."""
+
+    def __init__(self, features: sparse.csr_array, labels: sparse.csr_array, cost: float, l1: float, plan: Search):
+        self.features, self.plan = to_kernel(features), plan
+        self.objective = Objective(cost, np.float32(l1), False)
+        self.duals = new_duals(to_kernel(labels))
+        self.widths = np.diff(self.features.starts)
+        usable = (row_norms(features) > 0) & (self.duals.positives > 0) & (self.duals.positives < labels.shape[1])
+        self.rows = np.flatnonzero(usable).astype(np.int32)
+        self.random = np.random.default_rng(plan.seed)
+        self.gap_rows = self.random.permutation(self.rows)[:_GAP_ROWS]
+        self.tables = new_tables(features.shape[1], labels.shape[1], int(self.widths @ (self.duals.positives + 2)))
+        self.lists = list_weights(self.tables, self.objective.l1, 0)
+        self.added = min(max(round(labels.nnz / labels.shape[0]), 1), plan.most_added)
+        self.passes, self.gap, self.unlisted_reads = 0, 0.0, 0
+
+    def solve(self, passes: int, tolerance: float, task: xbench.Task, passes_after: int = 0) -> None:
+        """Make passes until the duality gap is at most `tolerance` of the primal objective."""
+        last = self.passes + passes
+        while self.passes < last and len(self.rows):
+            self._make_pass()
+            self.passes += 1
+            dual, gap = self._dual_objective(), self._duality_gap()
+            self.gap = gap / (dual + gap)
+            task.log(self.passes, dual_objective=dual, duality_gap=self.gap, k_A=self.support_labels())
+            task.progress(self.passes, last + passes_after)
+            if self.gap <= tolerance:
+                break
+
+    def fix_support(self) -> None:
+        """From here on, solve for the non-zeros of W alone, without the L1 term."""
+        self.tables = support_tables(to_kernel(self.weights()), float(self.objective.l1))
+        self.objective = Objective(self.objective.cost, np.float32(0), True)
+        self._list_weights()
+
+    def weights(self) -> sparse.csr_array:
+        weights = to_scipy(self.lists).copy()
+        weights.eliminate_zeros()
+        weights.sort_indices()
+        return weights
+
+    def support_labels(self) -> float:
+        """k_A, the non-zero duals for each row that takes part."""
+        return int(np.count_nonzero(self.duals.values[: self.duals.end[0]])) / max(len(self.rows), 1)
+
+    def _make_pass(self) -> None:
+        order = self.random.permutation(self.rows)
+        self.duals = packed(self.duals, int(self.duals.sizes.sum()) + self.added * len(order))
+        search_reads, visit_reads = 0, 0
+        for start in range(0, len(order), _BATCH_ROWS):
+            rows = order[start : start + _BATCH_ROWS]
+            if self.unlisted_reads > _READS_PER_LISTING * self.tables.free[0]:
+                self._list_weights()
+            found, _, cost = self._search(rows, self.plan.samples, self.added)
+            reads = int(self.widths[rows] @ (self.duals.sizes[rows] + self.added))
+            self._visit(rows, found)
+            search_reads, visit_reads = search_reads + cost, visit_reads + reads
+            self.unlisted_reads += reads
+        self.duals = packed(self.duals, 0)
+        self._list_weights()
+        if search_reads > 2 * 4 * visit_reads:
+            self.added = min(2 * self.added, self.plan.most_added)
+        self.reads = search_reads, visit_reads
+
+    def _search(self, rows: Ids, samples: int | None, count: int) -> tuple[Ids, Floats, int]:
+        found, best = padded(len(rows), count)
+        seed, draws = int(self.random.integers(2**63)), samples or self.features.columns
+
+        def work(start: int, stop: int) -> int:
+            part, stream = slice(start, stop), new_stream(seed, start)
+            return search(self.features, self.lists, self.duals, rows[part], draws, stream, found[part], best[part])
+
+        return found, best, sum(map_ranges(work, len(rows), self.plan.threads, _BATCH_ROWS // 4))
+
+    def _visit(self, rows: Ids, found: Ids) -> None:
+        while len(rows):
+            done, needed = visit_rows(self.features, self.tables, self.duals, rows, found, self.objective)
+            rows, found = rows[done:], found[done:]
+            if needed:
+                self.tables = with_space(self.tables, needed)
+
+    def _list_weights(self) -> None:
+        self.lists = list_weights(self.tables, self.objective.l1, 5 * len(self.lists.ids) // 4 + 2 * self.tables.labels)
+        self.unlisted_reads = 0
+
+    def _dual_objective(self) -> float:
+        """The positives' duals, which are half of all, less ½|W|²."""
+        weights = self.lists.values
+        return float(self.duals.values.sum(dtype=np.float64) - np.square(weights).sum(dtype=np.float64)) / 2
+
+    def _duality_gap(self) -> float:
+        """The gap is a sum over the rows, so a sample of them, searched in full, estimates it without bias."""
+        _, rivals, _ = self._search(self.gap_rows, None, 1)
+        gaps = sum_gaps(self.features, self.tables, self.duals, self.gap_rows, rivals.ravel(), self.objective)
+        return gaps * len(self.rows) / len(self.gap_rows)
