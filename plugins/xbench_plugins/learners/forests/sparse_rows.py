@@ -1,0 +1,68 @@
+"""Small steps on the rows of a sparse matrix. Indices are unsigned, to spare numba its test for a negative."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids
+from xbench_plugins.kernels.jit import kernel
+
+
+@kernel
+def entries(matrix: Csr, row: int) -> range:
+    """Where a row lies in `ids` and `values`."""
+    return range(np.uint64(matrix.starts[np.uint64(row)]), np.uint64(matrix.starts[np.uint64(row + 1)]))
+
+
+@kernel
+def dot(matrix: Csr, row: int, dense: Floats) -> np.float32:
+    total = np.float32(0)
+    for at in entries(matrix, row):
+        total += matrix.values[at] * dense[np.uint32(matrix.ids[at])]
+    return total
+
+
+@kernel
+def add(matrix: Csr, row: int, factor: np.float32, dense: Floats) -> None:
+    for at in entries(matrix, row):
+        dense[np.uint32(matrix.ids[at])] += factor * matrix.values[at]
+
+
+@kernel
+def erase(matrix: Csr, row: int, dense: Floats) -> None:
+    """Zero the vector where the row has entries, which costs less than zeroing all of it."""
+    for at in entries(matrix, row):
+        dense[np.uint32(matrix.ids[at])] = 0
+
+
+@kernel
+def transpose(matrix: Csr, ids: Ids, values: Floats) -> Csr:
+    """The transpose, with each row in order, written into `ids` and `values`."""
+    rows = len(matrix.starts) - 1
+    starts = np.zeros(matrix.columns + 1, np.int64)
+    ends = starts[1:]
+    for at in range(matrix.starts[rows]):
+        ends[np.uint32(matrix.ids[at])] += 1
+    # Each new row's end starts at its beginning, and moves on as the row fills.
+    before = 0
+    for column in range(matrix.columns):
+        ends[column], before = before, before + ends[column]
+    for row in range(rows):
+        for at in entries(matrix, row):
+            end = np.uint64(ends[np.uint32(matrix.ids[at])])
+            ids[end], values[end] = row, matrix.values[at]
+            ends[np.uint32(matrix.ids[at])] = end + np.uint64(1)
+    return Csr(starts, ids, values, rows)
+
+
+def transposed(matrix: Csr) -> Csr:
+    size = matrix.starts[-1]
+    return transpose(matrix, np.empty(size, np.int32), np.empty(size, np.float32))
+
+
+def stacked(matrices: Sequence[Csr]) -> Csr:
+    """The matrices' rows, one matrix after another."""
+    lengths = np.concatenate([[0], *(np.diff(matrix.starts) for matrix in matrices)])
+    ids = np.concatenate([matrix.ids[: matrix.starts[-1]] for matrix in matrices])
+    values = np.concatenate([matrix.values[: matrix.starts[-1]] for matrix in matrices])
+    return Csr(np.cumsum(lengths), ids, values, matrices[0].columns)
