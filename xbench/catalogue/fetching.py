@@ -109,7 +109,7 @@ def _read_checked(folder: Path, wanted: Entry, read: Reader) -> Dataset:
 def _instructions(wanted: Entry, folder: Path) -> str:
     addresses = " or ".join(" and ".join(mirror.files.values()) for mirror in wanted.mirrors)
     if wanted.manual:
-        return f"{wanted.title} shares an archive with other data sets; download {addresses}, and put its files in {folder}"
+        return f"{wanted.title} shares an archive with other data; download {addresses}, and put its files in {folder}"
     return f"no mirror gave {wanted.title}; download {addresses} in a browser, and put what you get in {folder}"
 
 

@@ -1,0 +1,88 @@
+"""`xbench evaluate`: score predictions that another tool made."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from xbench.cli.read_options import with_read_options
+
+
+class LabelsAre(StrEnum):
+    ids = "ids"
+    names = "names"
+
+
+@with_read_options
+def command(
+    predictions: Annotated[Path, typer.Argument(help="score_mat.txt, lines of label:score, JSON lines or npz.")],
+    data: Annotated[str, typer.Option("--dataset", "-d", metavar="NAME|PATH", help="The data set.")],
+    reveal: Annotated[str, typer.Option(metavar="LEVEL", help="The level that the predictions were made at.")] = "0",
+    seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="The seed of that level's masks.")] = 0,
+    metrics: Annotated[str, typer.Option(metavar="A,B", help="The metrics.")] = "P,nDCG,PSP,PSnDCG",
+    ks: Annotated[str, typer.Option("-k", metavar="K,K", help="The ranks to score at.")] = "1,3,5",
+    name: Annotated[
+        str | None, typer.Option(help="Add the result to the results folder under this name.", show_default=False)
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Add the result to this results folder.", show_default=False)
+    ] = None,
+    transductive: Annotated[
+        bool, typer.Option("--transductive", help="The tool saw the test rows in training.")
+    ] = False,
+    labels_are: Annotated[LabelsAre | None, typer.Option(help="Settles labels that could be either.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result record.")] = False,
+    *,
+    read_options: dict[str, Any],
+) -> None:
+    """Score another tool's predictions for the test rows, exactly as a run would."""
+    from xbench import protocol, scoring
+    from xbench.cli.console import print_json, say
+    from xbench.errors import InputError
+    from xbench.exchange.outside_result import add_to_folder, score_predictions
+    from xbench.exchange.predictions import read_scores
+    from xbench.loading import load_dataset
+    from xbench.results.mirror import sync
+
+    if not (_items(metrics) and _items(ks) and all(k.isdecimal() for k in _items(ks))):
+        raise InputError(f"--metrics '{metrics}' at -k '{ks}' names no metric; write --metrics P,PSP -k 1,3,5")
+    keys, level = scoring.metric_keys(_items(metrics), map(int, _items(ks))), protocol.parse_level(reveal)
+    dataset = load_dataset(data, **read_options)
+    scores = read_scores(predictions, len(dataset.test), dataset.label_space, labels_are and labels_are.value)
+    variant = name or predictions.name.lstrip(".").partition(".")[0]
+    result, ranking = score_predictions(
+        scores, dataset, keys, name=variant, file=predictions, level=level, seed=seed, transductive=transductive
+    )
+    folder = out or (Path("xbench-results") if name else None)
+    if folder:
+        result = add_to_folder(result, ranking, dataset, folder)
+    if as_json:
+        print_json([result.to_json()])
+    else:
+        _print_metrics(result.to_json())
+    if folder:
+        sync(folder)
+        say(f"Added to {folder} as '{variant}'. To see it beside the others: xbench report {folder}")
+    else:
+        say("To add this to a results folder, and so to its reports, give --name or --out")
+
+
+def _items(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _print_metrics(record: dict[str, Any]) -> None:
+    from rich import box
+    from rich.table import Column, Table
+
+    from xbench.cli.console import out
+
+    metrics = record["metrics"]
+    names = list(dict.fromkeys(key.rpartition("@")[0] for key in metrics))
+    ks = sorted({int(key.rpartition("@")[2]) for key in metrics})
+    table = Table("%", *(Column(f"@{k}", justify="right") for k in ks), box=box.SIMPLE_HEAD)
+    for name in names:
+        table.add_row(name, *(f"{100 * metrics[key]:.2f}" if (key := f"{name}@{k}") in metrics else "" for k in ks))
+    applied = "with its filter" if record["filtered"] else "no filter"
+    out.print("{variant} on {dataset} ({0}), reveal {reveal}, seed {seed}".format(applied, **record), table)
