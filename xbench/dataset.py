@@ -1,8 +1,8 @@
 """Rows, labels and data sets. Each converts and checks what it is given, once."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self
@@ -106,6 +106,8 @@ class Dataset:
     propensity_b: float = DEFAULT_B
     featuriser: Featuriser | None = None
     split_keys: SplitKeys | None = None
+    read_options: Mapping[str, Any] = field(default_factory=dict)
+    """The choices that reading settled, such as the text columns: new rows must be read in the same way."""
     catalogue_entry: str | None = None
     """The catalogue's name for this data set, set only by a checked download."""
 
@@ -115,12 +117,12 @@ class Dataset:
         _check_count("test features", self.test.features.shape[1], "training features", self.train.features.shape[1])
         if not len(self.test) or not self.label_space.size:
             raise InputError(f"{self.name} has no {'labels' if len(self.test) else 'test rows'}; it needs at least one")
-        for field in ("excluded", "known"):
-            if (pairs := getattr(self, field)) is not None:
-                pairs = as_labels(pairs, f"the {field} labels")
+        for kind in ("excluded", "known"):
+            if (pairs := getattr(self, kind)) is not None:
+                pairs = as_labels(pairs, f"the {kind} labels")
                 if pairs.shape != self.test.labels.shape:
-                    raise InputError(f"the {field} labels must have the shape {self.test.labels.shape}: {pairs.shape}")
-                _assign(self, **{field: pairs})
+                    raise InputError(f"the {kind} labels must have the shape {self.test.labels.shape}: {pairs.shape}")
+                _assign(self, **{kind: pairs})
         counts = label_counts(self.train.labels)
         weights = inverse_propensities(counts, len(self.train), self.propensity_a, self.propensity_b)
         _assign(self, label_space=replace(self.label_space, inverse_propensities=weights))

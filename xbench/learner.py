@@ -86,6 +86,8 @@ class Learner(Configurable):
     """Whether to skip data sets that have no texts."""
     deterministic: ClassVar[bool] = True
     """Whether the same seed always gives the same ranking."""
+    warm_up: ClassVar[bool] = True
+    """Whether a run first fits a copy on a few rows, untimed, to keep imports and compilation out of the times."""
 
     # Left without an annotation, so that a subclass may make it a field.
     transductive = False
@@ -124,6 +126,15 @@ class Learner(Configurable):
         return load_learner(cls, Path(folder))
 
 
+def unmet_need(learner: Learner, train: Rows) -> str | None:
+    """Why the learner must skip these rows, if it must."""
+    if learner.needs_features and not train.features.shape[1]:
+        return "it needs features, and the data set has none"
+    if learner.needs_text and train.texts is None:
+        return "it needs texts, and the data set has none"
+    return None
+
+
 def _checked_fit(fit: Callable[..., Any]) -> Callable[..., Any]:
     """Decline what the learner says it cannot use, and hand it features in the form that it expects."""
 
@@ -131,10 +142,8 @@ def _checked_fit(fit: Callable[..., Any]) -> Callable[..., Any]:
     def checked(self: Learner, task: Task) -> Any:
         if type(self).fit is not checked:  # reached through super(), after the subclass's own check
             return fit(self, task)
-        if self.needs_features and not task.train.features.shape[1]:
-            raise Unsupported("it needs features, and the data set has none")
-        if self.needs_text and task.train.texts is None:
-            raise Unsupported("it needs texts, and the data set has none")
+        if need := unmet_need(self, task.train):
+            raise Unsupported(need)
         widths = _widths(task.train)
         queries = None if task.queries is None else _adapted(self, task.queries, widths)
         fitted = fit(self, replace(task, train=_adapted(self, task.train, widths), queries=queries))

@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import inspect
 import itertools
+import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -13,6 +14,8 @@ from typing import Annotated, Any, dataclass_transform, get_args, get_origin, ge
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from xbench.errors import InputError
+
+_PYDANTIC_LEAD = re.compile(r"^(\w+ should |Value error, )")
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Parameter:
         try:
             return self._adapter.validate_python(value)
         except ValidationError as error:
-            problems = " or ".join(problem["msg"].removeprefix("Input should ") for problem in error.errors())
+            problems = " or ".join(dict.fromkeys(_PYDANTIC_LEAD.sub("", each["msg"]) for each in error.errors()))
             raise InputError(f"{owner}: {self.name}={value!r} is not valid; it should {problems}") from None
 
     @cached_property

@@ -67,8 +67,8 @@ def reveal(labels: csr_array, level: Level, seed: int, known: csr_array | None =
         assert known is not None
         return known, as_labels(labels - labels.multiply(known))
     rows = entry_rows(labels)
-    seed_key = _mix(np.array([seed], np.uint64))
-    keys = _mix(_mix(seed_key ^ rows.astype(np.uint64)) ^ labels.indices.astype(np.uint64))
+    seed_key = mix(np.array([seed], np.uint64))
+    keys = mix(mix(seed_key ^ rows.astype(np.uint64)) ^ labels.indices.astype(np.uint64))
     quota = np.diff(labels.indptr).astype(np.int64) * level // 100
     shown = np.empty(labels.nnz, bool)
     shown[np.lexsort((keys, rows))] = np.arange(labels.nnz) - labels.indptr[rows] < quota[rows]
@@ -121,7 +121,7 @@ def check(ranking: Any, rows: int, label_count: int, who: str, first_row: int = 
             raise InvalidRanking(f"{who}: row {first_row + int(cells.any(axis=1).argmax())} of the ranking {fault}")
 
 
-def _mix(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def mix(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """One step of SplitMix64."""
     z = state + np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

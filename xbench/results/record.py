@@ -31,6 +31,8 @@ class Result:
     rank_seconds: float | None = None
     rank_cpu_seconds: float | None = None
     peak_memory_bytes: int | None = None
+    resting_memory_bytes: int | None = None
+    """What the warmed-up process held before the fit, the training rows included."""
     model_bytes: int | None = None
     fingerprint: str
     shape: dict[str, int]

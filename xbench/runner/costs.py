@@ -1,0 +1,82 @@
+"""What a learner's process measures of itself."""
+
+import contextlib
+import ctypes
+import gc
+import os
+import platform
+import re
+import sys
+import time
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import xbench
+
+
+@contextlib.contextmanager
+def measuring() -> Iterator[dict[str, Any]]:
+    """Fills the dict with the block's wall seconds, CPU seconds and peak resident bytes."""
+    costs: dict[str, Any] = {}
+    # `ru_maxrss` cannot be reset, and starts at the parent's peak. Elsewhere than Linux the runner's polling serves.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
+    wall, cpu = time.perf_counter(), _cpu_seconds()
+    yield costs
+    costs.update(seconds=time.perf_counter() - wall, cpu_seconds=_cpu_seconds() - cpu)
+    peak = _system_value("/proc/self/status", "VmHWM")
+    costs["peak_bytes"] = int(peak.split()[0]) * 1024 if peak else psutil.Process().memory_info().rss
+
+
+def resting_memory() -> int:
+    """The resident bytes, once what the warm-up freed has gone back to the system."""
+    gc.collect()
+    with contextlib.suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
+    return int(psutil.Process().memory_info().rss)
+
+
+def versions(packages: list[str]) -> dict[str, str]:
+    found = {"python": platform.python_version(), "xbench": xbench.__version__}
+    loaded = [name for name in ("numpy", "scipy", "numba", "sklearn", "torch", "implicit") if name in sys.modules]
+    found |= {name: str(sys.modules[name].__version__) for name in loaded}
+    for point in metadata.entry_points(group="xbench"):
+        if point.dist and point.module.partition(".")[0] in packages:
+            found[point.dist.name] = point.dist.version
+    return found
+
+
+def hardware() -> dict[str, Any]:
+    return {
+        "system": f"{platform.system()} {platform.machine()}",
+        "cpu": _system_value("/proc/cpuinfo", "model name") or platform.processor(),
+        "cores": usable_cores(),
+        "memory_bytes": psutil.virtual_memory().total,
+    }
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _cpu_seconds() -> float:
+    """Of every thread, and of child processes, ended or alive."""
+    times = os.times()
+    seconds = time.process_time() + times.children_user + times.children_system
+    with contextlib.suppress(ChildProcessError, psutil.Error):
+        if hasattr(os, "waitid"):  # raises if there is no child, far sooner than psutil could say so
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        seconds += sum(sum(child.cpu_times()[:4]) for child in psutil.Process().children(recursive=True))
+    return seconds
+
+
+def _system_value(file: str, name: str) -> str | None:
+    try:
+        match = re.search(rf"^{name}\s*:\s*(.+)$", Path(file).read_text(), re.MULTILINE)
+    except OSError:
+        return None
+    return match[1] if match else None

@@ -1,0 +1,156 @@
+"""Runs a job on this machine: starts the learner's process, has it fit, and takes it through the levels."""
+
+import contextlib
+import json
+import math
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from xbench import protocol
+from xbench.dataset import Dataset, Rows
+from xbench.files import write_json
+from xbench.ranking import Ranking
+from xbench.runner.costs import usable_cores
+from xbench.runner.job import Answer, Job, JobFiles, Listener
+from xbench.runner.process import Failure, LearnerProcess
+
+# Imports, reading the task and saving the model are not the learner's work, so they get this much on top of its limit.
+_GRACE_SECONDS = 60
+
+
+class LocalExecutor:
+    def __init__(self, slots: int, cancelled: Callable[[], bool]) -> None:
+        self.slots, self._cancelled = slots, cancelled
+
+    def default_threads(self) -> int:
+        return max(1, usable_cores() // self.slots)
+
+    def execute(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener) -> None:
+        shutil.rmtree(files.scratch, ignore_errors=True)
+        for folder in (files.log.parent, files.workdir, files.scratch / "warm-up", files.scratch / "model"):
+            folder.mkdir(parents=True, exist_ok=True)
+        with files.log.open("a", encoding="utf-8", errors="replace") as log:
+            log.write(f"--- {time.strftime('%F %T')}: {job.name} on {dataset.name}, seed {job.seed}\n")
+        try:
+            with contextlib.closing(
+                LearnerProcess(files.log, job.threads, job.limits, listener, self._cancelled)
+            ) as process:
+                finished = _Execution(job, dataset, files, listener, process).run()
+        finally:
+            shutil.rmtree(files.scratch, ignore_errors=True)
+        if finished:
+            shutil.rmtree(files.workdir, ignore_errors=True)
+
+
+class _Execution:
+    def __init__(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener, process: LearnerProcess):
+        self.job, self.dataset, self.files, self.listener, self.process = job, dataset, files, listener, process
+        self.limit = job.limits.seconds or math.inf
+
+    def run(self) -> bool:
+        """Answer for every level. Returns whether there is nothing left to retry."""
+        try:
+            measured = self._start()
+            measured |= self._load_model() or self._fit()
+        except Failure as failure:
+            answers = [self._give(self._failed(level, failure)) for level in self.job.levels]
+        else:
+            answers = [self._give(self._rank(level, measured)) for level in self.job.levels]
+        return all(status in ("ok", "skipped") for status in answers)
+
+    def _start(self) -> dict[str, Any]:
+        job, dataset, request = self.job, self.dataset, self.process.request
+        self.listener.progress("warming up", 0, 0)
+        patience = self.limit + _GRACE_SECONDS
+        request(
+            "start", patience, code=job.code, search_path=list(map(str, sys.path)), seed=job.seed, threads=job.threads
+        )
+        request(
+            "prepare",
+            patience,
+            train=dataset.train,
+            label_space=dataset.label_space,
+            queries=protocol.trial(dataset, job.levels[0], job.seed).queries if job.transductive else None,
+            workdir=str(self.files.workdir.resolve()),
+        )
+        return request("warm_up", self.limit + 2, workdir=str((self.files.scratch / "warm-up").resolve()))
+
+    def _fit(self) -> dict[str, Any]:
+        self.listener.progress("fitting", 0, 0)
+        self.process.peak_bytes = 0
+        spent = self.process.request("fit", self.limit)
+        costs = {
+            "fit_seconds": spent["seconds"],
+            "fit_cpu_seconds": spent["cpu_seconds"],
+            "peak_memory_bytes": max(spent["peak_bytes"], self.process.peak_bytes),
+        }
+        saved = self.files.scratch / "model"
+        try:
+            self.process.request("save", self.limit + _GRACE_SECONDS, folder=str(saved.resolve()))
+        except Failure as failure:
+            self._note(f"The model could not be saved, so its size is unknown: {failure.reason}")
+            return costs
+        costs["model_bytes"] = sum(file.stat().st_size for file in saved.rglob("*") if file.is_file())
+        if self.job.keep_model:
+            write_json(saved / "fit-costs.json", costs)
+            shutil.rmtree(self.files.model, ignore_errors=True)
+            self.files.model.parent.mkdir(exist_ok=True)
+            saved.rename(self.files.model)
+        return costs
+
+    def _load_model(self) -> dict[str, Any] | None:
+        """Take up a kept model, and return what its fit cost. None if there is none that loads."""
+        if not self.files.model.exists():
+            return None
+        try:
+            costs: dict[str, Any] = json.loads((self.files.model / "fit-costs.json").read_bytes())
+            self.process.request("load", self.limit + _GRACE_SECONDS, folder=str(self.files.model.resolve()))
+        except (Failure, OSError, ValueError) as error:
+            self._note(f"The kept model could not be loaded, so the learner is fitted again: {error}")
+            return None
+        return costs
+
+    def _rank(self, level: protocol.Level, fitted: dict[str, Any]) -> Answer:
+        trial = protocol.trial(self.dataset, level, self.job.seed)
+        measured = fitted | {"rank_seconds": 0.0, "rank_cpu_seconds": 0.0}
+        stage = "ranking" if level == "given" else f"ranking at {level}%"
+        ranked = self.process.peak_bytes = 0
+
+        def rank(queries: Rows, k: int) -> Ranking:
+            nonlocal ranked
+            self.listener.progress(stage, ranked, len(trial.queries))
+            left = self.limit - measured["fit_seconds"] - measured["rank_seconds"]
+            ranking, spent = self.process.request("rank", left, queries=queries, k=k)
+            measured["rank_seconds"] += spent["seconds"]
+            measured["rank_cpu_seconds"] += spent["cpu_seconds"]
+            peaks = (measured["peak_memory_bytes"], spent["peak_bytes"], self.process.peak_bytes)
+            measured["peak_memory_bytes"] = max(peaks)
+            ranked += len(queries)
+            return ranking
+
+        try:
+            ranking = protocol.rank_in_batches(rank, trial.queries, trial.removed, self.job.depth, self.job.name)
+        except protocol.InvalidRanking as error:
+            return self._failed(level, Failure("failed", str(error)))
+        except Failure as failure:
+            rows = f" from row {ranked:,}, counted here from 0" if ranked else ""
+            reason = f"{self.job.name}, ranking the test rows{rows}: {failure.reason}"
+            return self._failed(level, Failure(failure.status, reason) if failure.status == "failed" else failure)
+        with contextlib.suppress(Failure):  # its traceback is in the log, and the ranking is still good
+            measured["diagnostics"] = self.process.request("diagnostics", self.limit + _GRACE_SECONDS)
+        return Answer(level, "ok", ranking=ranking, measured=measured)
+
+    def _failed(self, level: protocol.Level, failure: Failure) -> Answer:
+        self._note(f"Level {level}, {failure.status}: {failure.reason}")
+        return Answer(level, failure.status, failure.reason)
+
+    def _give(self, answer: Answer) -> str:
+        self.listener.answer(answer)
+        return answer.status
+
+    def _note(self, line: str) -> None:
+        with self.files.log.open("a", encoding="utf-8", errors="replace") as log:
+            log.write(line + "\n")

@@ -1,0 +1,135 @@
+"""From an experiment to its series, and from a series to its fits."""
+
+import hashlib
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from xbench.dataset import Dataset
+from xbench.errors import InputError
+from xbench.experiment import Data, Experiment, Settings, Variant
+from xbench.learner import Learner
+from xbench.loading import load_dataset
+from xbench.protocol import Level
+from xbench.results.record import Result, digest
+from xbench.results.stored_dataset import describe
+from xbench.runner.code import Code
+from xbench.runner.job import Job, Limits
+from xbench.runner.validation import validation_dataset
+from xbench.specs import learner_name, settings_of
+
+MAX_RESULTS = 1_000_000
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """A data set, beside the way that the user named it."""
+
+    data: Data
+    dataset: Dataset
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of all that a learner or a metric can see. The fingerprint leaves out A, B and the label names."""
+        dataset = self.dataset
+        names = "\0".join(dataset.label_space.names or []).encode(errors="surrogatepass")
+        propensities = float(dataset.propensity_a), float(dataset.propensity_b)
+        return digest(dataset.fingerprint, propensities, hashlib.sha256(names).hexdigest())
+
+    @cached_property
+    def validation(self) -> "Loaded":
+        return Loaded(self.data, validation_dataset(self.dataset))
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One data set, variant and seed, at every level."""
+
+    loaded: Loaded
+    variant: Variant
+    seed: int
+    levels: tuple[Level, ...]
+
+    def fits(self, tuned: Mapping[str, Any]) -> Iterator["Fit"]:
+        """One fit for all the levels that share their parameters, or one a level if the learner is transductive."""
+        groups: dict[tuple[str, Level | None], tuple[Learner, Code, list[Level]]] = {}
+        by_settings: dict[str, tuple[Learner, Code]] = {}
+        for level in self.levels:
+            settings = repr(self.variant.settings_at(self.loaded.data, level))
+            if settings not in by_settings:
+                learner = self.variant.at(self.loaded.data, level, tuned)
+                by_settings[settings] = learner, Code.of(learner)
+            learner, code = by_settings[settings]
+            groups.setdefault((code.identity, level if learner.transductive else None), (learner, code, []))[2].append(
+                level
+            )
+        for (_, only), (learner, code, levels) in groups.items():
+            yield Fit(self, learner, code, tuple(levels), digest(self.loaded.identity, code.identity, self.seed, only))
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A learner to be fitted once, and the levels that it then ranks."""
+
+    series: Series
+    learner: Learner
+    code: Code
+    levels: tuple[Level, ...]
+    key: str
+
+    def blank(self, level: Level) -> Result:
+        """A level's record, as far as it is known before anything runs."""
+        return Result(
+            **describe(self.series.loaded.dataset),
+            learner=learner_name(type(self.learner)),
+            variant=self.series.variant.name,
+            params=to_jsonable_python(settings_of(self.learner), fallback=repr, inf_nan_mode="strings"),
+            reveal=level,
+            seed=self.series.seed,
+            transductive=bool(self.learner.transductive),
+            key=digest(self.key, level),
+        )
+
+    def job(self, levels: tuple[Level, ...], settings: Settings, threads: int) -> Job:
+        return Job(
+            name=self.series.variant.name,
+            code=self.code,
+            transductive=bool(self.learner.transductive),
+            levels=levels,
+            seed=self.series.seed,
+            depth=settings.depth,
+            threads=threads,
+            limits=Limits(settings.timeout, settings.memory),
+            fit_key=self.key,
+            keep_model=settings.keep_models,
+        )
+
+
+def plan(experiment: Experiment) -> list[Series]:
+    """Load every data set, so that bad input stops the run before anything trains."""
+    settings = experiment.settings
+    count = len(experiment.datasets) * len(experiment.variants) * len(settings.seeds) * len(settings.levels)
+    if count > MAX_RESULTS:
+        raise InputError(f"the experiment has {count:,} results, above the limit of {MAX_RESULTS:,}; split it up")
+    distinct: dict[tuple[str, float, float], Loaded] = {}
+    for data in experiment.datasets:
+        dataset = load_dataset(data.source, **data.options)
+        if "given" in settings.levels and dataset.known is None:
+            raise InputError(f"{dataset.name} has no given labels to reveal; name their column with --known-column")
+        first = distinct.setdefault(
+            (dataset.fingerprint, dataset.propensity_a, dataset.propensity_b), Loaded(data, dataset)
+        )
+        if first.dataset is not dataset:
+            logger.info("%s holds the same data as %s, so it is run once.", dataset.name, first.dataset.name)
+    return [
+        Series(loaded, variant, seed, tuple(settings.levels))
+        for loaded in distinct.values()
+        for variant in experiment.variants
+        for seed in settings.seeds
+    ]

@@ -1,0 +1,100 @@
+"""What a run reads from and writes to its results folder: reusing, scoring and storing results, and curves."""
+
+import json
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from xbench.errors import InputError
+from xbench.experiment import Settings
+from xbench.protocol import Level
+from xbench.ranking import Ranking
+from xbench.results.folder import ResultsFolder
+from xbench.results.record import Result
+from xbench.scoring import score
+
+# A reused result takes these from the run that asks for it, as they are not part of its key.
+_NAMES = ("dataset", "learner", "variant", "filtered", "tuning")
+
+logger = logging.getLogger(__name__)
+
+
+def stored_result(folder: ResultsFolder, blank: Result, settings: Settings) -> tuple[Result, Ranking] | None:
+    """The finished result with this one's key, if it is deep enough and can be read."""
+    stored = None if settings.force else folder.finished(blank.key, blank.variant)
+    if stored is None or stored.depth < settings.depth:
+        return None
+    try:
+        return stored, folder.ranking(stored)
+    except InputError:
+        return None
+
+
+class Recorder:
+    def __init__(self, folder: ResultsFolder, settings: Settings, changed: Callable[[], None]) -> None:
+        self.folder, self._settings, self.changed = folder, settings, changed
+        self._current = {(result.series_id, result.reveal): result for result in folder.results()}
+        self._writing = threading.Lock()
+
+    def reuse(self, blank: Result) -> Result | None:
+        """Score the stored ranking afresh, which is cheap, and means that no metric can be stale."""
+        if not (found := stored_result(self.folder, blank, self._settings)):
+            return None
+        stored, ranking = found
+        metrics = self._score(blank, ranking)
+        result = replace(stored, metrics=stored.metrics | metrics, **{name: getattr(blank, name) for name in _NAMES})
+        return replace(self._store(result), metrics=metrics, reused=True)
+
+    def add(self, result: Result, ranking: Ranking | None) -> Result:
+        if ranking is not None:
+            result = replace(result, metrics=self._score(result, ranking), depth=ranking.labels.shape[1])
+        return self._store(result, ranking)
+
+    def add_point(self, blank: Result, level: Level | None, step: int, values: dict[str, float]) -> None:
+        """Append to the series' curves, which a header line begins."""
+        path = self.folder.path / "curves" / f"{blank.series_id}.jsonl"
+        lines: list[Any] = [{"level": level, "step": step, "time": time.time(), "values": values}]
+        with self._writing:
+            if not path.exists():
+                path.parent.mkdir(exist_ok=True)
+                lines.insert(0, series_names(blank))
+            with path.open("a") as file:
+                file.write("".join(json.dumps(line) + "\n" for line in lines))
+        self.changed()
+
+    def forget_curves(self, blank: Result) -> None:
+        (self.folder.path / "curves" / f"{blank.series_id}.jsonl").unlink(missing_ok=True)
+
+    def _store(self, result: Result, ranking: Ranking | None = None) -> Result:
+        place = result.series_id, result.reveal
+        current = self._current.get(place)
+        if ranking is None and current and replace(result, recorded_at=current.recorded_at) == current:
+            return current
+        self._current[place] = result = self.folder.add(result, ranking)
+        self.changed()
+        return result
+
+    def _score(self, result: Result, ranking: Ranking) -> dict[str, float]:
+        """A plugin's metric that fails is left out with a warning: it must not cost the fit."""
+        outcome, keys = self.folder.dataset(result.fingerprint).outcome(result, ranking), self._settings.keys
+        try:
+            metrics = score(outcome, keys)
+        except Exception:
+            metrics = {}
+            for key in keys:
+                try:
+                    metrics |= score(outcome, [key])
+                except Exception as error:
+                    logger.warning("%s of %s is left out, as the metric failed: %r", key, result.variant, error)
+        for key in [key for key, value in metrics.items() if not math.isfinite(value)]:
+            logger.warning("%s of %s is left out, as the metric gave %s", key, result.variant, metrics.pop(key))
+        return metrics
+
+
+def series_names(result: Result) -> dict[str, Any]:
+    """What tells a reader of curves or trials which series they belong to."""
+    return {name: getattr(result, name) for name in ("dataset", "fingerprint", "learner", "variant", "seed")}

@@ -1,0 +1,202 @@
+"""Runs an experiment: tunes if asked, reuses what is stored, and hands the rest to an executor."""
+
+import contextlib
+import errno
+import shutil
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+from rich.console import Console
+
+from xbench.errors import InputError
+from xbench.experiment import Experiment, Settings
+from xbench.learner import unmet_need
+from xbench.protocol import Level
+from xbench.results.folder import ResultsFolder
+from xbench.results.mirror import Mirror
+from xbench.results.record import Result
+from xbench.runner.job import Answer, Cancelled, Executor, JobFiles
+from xbench.runner.local import LocalExecutor
+from xbench.runner.plan import Fit, Series, plan
+from xbench.runner.progress import Display, Update
+from xbench.runner.recorder import Recorder
+from xbench.runner.tuning import Study, check_optuna
+
+T = TypeVar("T")
+
+
+@contextlib.contextmanager
+def run_experiment(experiment: Experiment, console: Console | None) -> Iterator[tuple[ResultsFolder, list[Result]]]:
+    """One result for each data set, variant, seed and level, in that order. Progress goes to the console.
+
+    MLflow catches up as the block ends, so show the results within it.
+    """
+    settings = experiment.settings
+    every_series = plan(experiment)
+    if settings.tune:
+        check_optuna()
+    folder, cancel = ResultsFolder.create(settings.out), threading.Event()
+    display = Display(console, len(every_series) * len(settings.levels))
+    with Mirror(folder) as mirror:
+        with _explaining_write_errors(folder), _executor(settings, cancel) as executor, display.shown():
+            for loaded in dict.fromkeys(series.loaded for series in every_series):
+                folder.add_dataset(loaded.dataset)
+            run = _Run(settings, Recorder(folder, settings, mirror.notify), executor, display, cancel)
+            results = run.results(every_series)
+        yield folder, results
+
+
+@contextlib.contextmanager
+def _explaining_write_errors(folder: ResultsFolder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES):
+            raise
+        mend = "finished results are kept, so make room or give access, and run again"
+        raise InputError(f"cannot write to {folder.path}: {error.strerror}; {mend}") from error
+
+
+def _executor(settings: Settings, cancel: threading.Event) -> contextlib.AbstractContextManager[Executor]:
+    if settings.scheduler is None:
+        return contextlib.nullcontext(LocalExecutor(settings.jobs, cancel.is_set))
+    from xbench.runner.cluster import ClusterExecutor
+
+    return contextlib.closing(ClusterExecutor(settings.scheduler, settings.jobs, cancel))
+
+
+@dataclass(frozen=True)
+class _Callbacks:
+    progress: Update
+    point: Callable[[int, dict[str, float]], None]
+    answer: Callable[[Answer], None]
+
+
+class _Run:
+    def __init__(
+        self, settings: Settings, recorder: Recorder, executor: Executor, display: Display, cancel: threading.Event
+    ) -> None:
+        self.settings, self.recorder, self.executor = settings, recorder, executor
+        self.display, self.cancel = display, cancel
+        self.threads = settings.threads or executor.default_threads()
+        self.done: dict[tuple[Series, Level], Result] = {}
+        self.tunings: dict[Series, dict[str, Any] | None] = {}
+
+    def results(self, every_series: Sequence[Series]) -> list[Result]:
+        if self.settings.tune:
+            studies = [Study(series, self.settings) for series in every_series]
+            self.tunings = dict(zip(every_series, self._in_parallel(self._tune, studies), strict=True))
+        missing = []
+        for series in every_series:
+            tuning = self.tunings.get(series)
+            fits = list(series.fits(tuning["best"]["settings"] if tuning else {}))
+            missing += [fit for fit in fits if self._reuse(fit)]
+            resumes = self._files(fits[0]).workdir.exists() or self._files(fits[0]).model.exists()
+            if not (resumes or any((series, level) in self.done for level in series.levels)):
+                self.recorder.forget_curves(fits[0].blank(fits[0].levels[0]))
+        self._in_parallel(self._compute, missing)
+        return [self.done[series, level] for series in every_series for level in series.levels]
+
+    def _in_parallel(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+        """Ctrl-C, or an error in one item, ends the rest at once."""
+        pool = ThreadPoolExecutor(self.executor.slots)
+        try:
+            futures = [pool.submit(work, item) for item in items]
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+            return [future.result() for future in futures]
+        except BaseException:
+            self.cancel.set()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _reuse(self, fit: Fit) -> tuple[Level, ...]:
+        """Settle the levels that need no fit, and return the others."""
+        need = unmet_need(fit.learner, fit.series.loaded.dataset.train)
+        for level in fit.levels:
+            blank = self._blank(fit, level)
+            if (fit.series, level) in self.done:
+                continue
+            if need:
+                self._settle(fit, self.recorder.add(replace(blank, status="skipped", reason=need), None))
+            elif result := self.recorder.reuse(blank):
+                self._settle(fit, result)
+        return tuple(level for level in fit.levels if (fit.series, level) not in self.done)
+
+    def _compute(self, fit: Fit) -> None:
+        files = self._files(fit)
+        blank, only_level = fit.blank(fit.levels[0]), fit.levels[0] if fit.learner.transductive else None
+
+        def record(answer: Answer) -> None:
+            result = replace(
+                self._blank(fit, answer.level),
+                status=answer.status,
+                reason=answer.reason,
+                log=files.log.relative_to(files.root).as_posix(),
+                threads=self.threads,
+                **{"shared_timings": self.settings.jobs > 1, **answer.measured},
+            )
+            self._settle(fit, self.recorder.add(result, answer.ranking))
+
+        with self._claimed(fit), self.display.bar(self._title(fit)) as update:
+            if not (levels := self._reuse(fit)):  # another run may have done them while this one waited
+                return
+            if self.settings.force:
+                shutil.rmtree(files.model, ignore_errors=True)
+            listener = _Callbacks(update, partial(self.recorder.add_point, blank, only_level), record)
+            job = fit.job(levels, self.settings, self.threads)
+            self.executor.execute(job, fit.series.loaded.dataset, files, listener)
+        last = self.done[fit.series, levels[-1]]
+        outcome = f"fitted in {last.fit_seconds:.1f} s" if last.status == "ok" else f"{last.status}: {last.reason}"
+        self.display.say(f"{self._title(fit)}: {outcome}")
+
+    def _tune(self, study: Study) -> dict[str, Any] | None:
+        def try_out(fit: Fit, number: int) -> list[Answer]:
+            answers: list[Answer] = []
+            job = replace(fit.job(fit.levels, self.settings, self.threads), keep_model=False)
+            with self._claimed(fit), self.display.bar(f"trial {number + 1}: {self._title(fit)}") as update:
+                listener = _Callbacks(update, lambda step, values: None, answers.append)
+                self.executor.execute(job, fit.series.loaded.dataset, self._files(fit), listener)
+            return answers
+
+        series, tuning = study.series, study.run(try_out, self.recorder.changed)
+        if tuning:
+            best = f"{tuning['metric']} {100 * tuning['best']['value']:.2f}"
+            self.display.say(f"{series.variant.name} on {series.loaded.dataset.name}: tuned to {best} on validation")
+        return tuning
+
+    @contextlib.contextmanager
+    def _claimed(self, fit: Fit) -> Iterator[None]:
+        """Hold the fit against any other run in the folder. The system frees the lock if this one is killed."""
+        lock = FileLock(self.recorder.folder.path / "locks" / f"{fit.key}.lock")
+        while not lock.is_locked:
+            if self.cancel.is_set():
+                raise Cancelled
+            with contextlib.suppress(Timeout):
+                lock.acquire(timeout=0.2)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _settle(self, fit: Fit, result: Result) -> None:
+        self.done[fit.series, result.reveal] = result
+        self.display.count_result()
+
+    def _blank(self, fit: Fit, level: Level) -> Result:
+        return replace(fit.blank(level), tuning=self.tunings.get(fit.series))
+
+    def _files(self, fit: Fit) -> JobFiles:
+        return JobFiles(self.recorder.folder.path, fit.key)
+
+    def _title(self, fit: Fit) -> str:
+        series = fit.series
+        level = f" at {fit.levels[0]}{'%' * (fit.levels[0] != 'given')}" if fit.learner.transductive else ""
+        seed = f", seed {series.seed}" if len(self.settings.seeds) > 1 else ""
+        return f"{series.variant.name}{level} on {series.loaded.dataset.name}{seed}"

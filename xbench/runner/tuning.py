@@ -1,0 +1,145 @@
+"""Tuning with Optuna: the same number of trials for every learner, on validation rows, over its declared space."""
+
+import contextlib
+import importlib.util
+import json
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+from xbench import protocol
+from xbench.errors import InputError
+from xbench.experiment import Settings
+from xbench.files import write_json
+from xbench.learner import Learner, unmet_need
+from xbench.metric import Outcome
+from xbench.parameters import Parameter
+from xbench.results.record import digest
+from xbench.runner.job import Answer
+from xbench.runner.plan import Fit, Series
+from xbench.runner.recorder import series_names
+from xbench.runner.validation import validation_level
+from xbench.scoring import score
+from xbench.specs import settings_of, user_parameters
+
+_RANDOM_TRIALS = 5
+
+Trial = dict[str, Any]
+logger = logging.getLogger(__name__)
+
+
+def check_optuna() -> None:
+    if importlib.util.find_spec("optuna") is None:
+        raise InputError("--tune needs Optuna; install it with `pip install optuna`")
+
+
+class Study:
+    """The trials of one series. Each is a file, and depends only on those before it, so a study resumes exactly."""
+
+    def __init__(self, series: Series, settings: Settings) -> None:
+        levels = protocol.ascending(validation_level(series.loaded.dataset, level) for level in series.levels)
+        self.series = replace(series, loaded=series.loaded.validation, levels=tuple(levels))
+        self.settings = settings
+        variant = series.variant
+        pinned = variant.pinned.union(*(variant.settings_at(series.loaded.data, level) for level in series.levels))
+        self.space = {name: field for name, field in _tunable(variant.learner) if name not in pinned}
+        first = next(series.fits({}))
+        self.names = series_names(first.blank(first.levels[0]))
+        fits = [(fit.key, fit.levels) for fit in self.series.fits({})]
+        self.key = digest(fits, settings.tune_metric, {name: repr(field.tune) for name, field in self.space.items()})
+        self.path = settings.out / "trials" / self.key
+
+    def run(self, try_out: Callable[[Fit, int], list[Answer]], changed: Callable[[], None]) -> dict[str, Any] | None:
+        """What a result's `tuning` field holds, or None where there was nothing to choose."""
+        if not self.space or unmet_need(self.series.variant.learner, self.series.loaded.dataset.train):
+            return None
+        trials: list[Trial] = []
+        for number in range(self.settings.tune):
+            if (trial := self._stored(number)) is None:
+                trial = self._try(self._propose(trials), number, try_out)
+                write_json(self.path / f"{number}.json", trial)
+                changed()
+            if number == 0 and trial["status"] == "skipped":
+                return None
+            trials.append(trial)
+        if not (finished := [trial for trial in trials if trial["status"] == "ok"]):
+            logger.warning("%s is not tuned, as every trial failed: %s", self.names["variant"], trials[0]["reason"])
+            return None
+        best = max(finished, key=lambda trial: trial["value"])
+        return {
+            "metric": self.settings.tune_metric,
+            "trials": len(trials),
+            "study": self.key,
+            "best": {name: best[name] for name in ("number", "value", "settings")},
+        }
+
+    def chosen(self) -> dict[str, Any] | None:
+        """The best settings, if no trial is left to run."""
+        trials = [trial for number in range(self.settings.tune) if (trial := self._stored(number))]
+        if len(trials) < self.settings.tune:
+            return None if self.space else {}
+        return dict(max(trials, key=lambda trial: trial["value"])["settings"])
+
+    def _stored(self, number: int) -> Trial | None:
+        """A trial that failed is tried again, like a result."""
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            trial: Trial = json.loads((self.path / f"{number}.json").read_bytes())
+            if trial["status"] == "ok" and not self.settings.force:
+                return trial
+        return None
+
+    def _propose(self, earlier: list[Trial]) -> dict[str, Any]:
+        """The learner's own values first, so that tuning cannot do worse on validation; then Optuna's."""
+        if not earlier:
+            own = settings_of(self.series.variant.learner)
+            return {name: own[name] for name in self.space}
+        import optuna
+
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        space = {name: _distribution(field) for name, field in self.space.items()}
+        seed = int(digest(self.series.seed, len(earlier))[:8], 16)
+        sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
+        study = optuna.create_study(direction="maximize", sampler=sampler)
+        for trial in earlier:
+            with contextlib.suppress(ValueError, TypeError):  # a default may lie outside its declared range
+                value = trial["value"] if trial["status"] == "ok" else float("-inf")
+                study.add_trial(optuna.trial.create_trial(params=trial["settings"], distributions=space, value=value))
+        return dict(study.ask(space).params)
+
+    def _try(self, chosen: dict[str, Any], number: int, try_out: Callable[[Fit, int], list[Answer]]) -> Trial:
+        metric = self.settings.tune_metric
+        trial = {"study": self.key, "number": number, **self.names, "levels": list(self.series.levels)}
+        trial |= {"metric": metric, "settings": chosen, "value": None}
+        try:
+            fits = list(self.series.fits(chosen))
+        except ValueError as error:
+            return trial | {"status": "failed", "reason": str(error)}
+        dataset, values = self.series.loaded.dataset, []
+        for answer in (answer for fit in fits for answer in try_out(fit, number)):
+            if answer.ranking is None:
+                return trial | {"status": answer.status, "reason": answer.reason}
+            truth = protocol.reveal(dataset.test.labels, answer.level, self.series.seed)[1]
+            outcome = Outcome(answer.ranking, truth, dataset.label_space.inverse_propensities)
+            values.append(score(outcome, [metric])[metric])
+        return trial | {"value": fmean(values), "status": "ok", "reason": None}
+
+
+def _tunable(learner: Learner) -> Iterator[tuple[str, Parameter]]:
+    for name, field in user_parameters(type(learner)).items():
+        if isinstance(wrapped := getattr(learner, name), Learner):
+            yield from ((f"{name}.{inner}", inner_field) for inner, inner_field in _tunable(wrapped))
+        elif field.tune:
+            yield name, field
+
+
+def _distribution(field: Parameter) -> Any:
+    from optuna import distributions
+
+    tune: Any = field.tune
+    if tune.choices is not None:
+        return distributions.CategoricalDistribution(tune.choices)
+    if field.type in (int, int | None):
+        return distributions.IntDistribution(int(tune.low), int(tune.high), log=tune.log)
+    return distributions.FloatDistribution(tune.low, tune.high, log=tune.log)

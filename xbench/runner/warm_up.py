@@ -1,0 +1,65 @@
+"""An untimed fit on a few rows, so that imports and compilation stay out of a learner's times."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xbench.dataset import LabelSpace, Rows
+from xbench.learner import Learner, Task
+from xbench.matrices import keep_entries
+
+_ROWS = 256
+
+
+def warm_up(learner: Learner, task: Task, workdir: Path) -> None:
+    """Fit a copy of the learner on a sample of the training rows, and rank some of them."""
+    count = max(2, min(_ROWS, len(task.train) // 2))
+    sample = task.train.take(np.linspace(0, len(task.train) - 1, count).astype(np.intp))
+    # Only the sample's own labels, or a method that visits every label would do all its work twice.
+    used = np.union1d(sample.labels.indices, [0])
+    train = Rows(sample.features, sample.labels[:, used], sample.texts)
+    queries = replace(train, labels=keep_entries(train.labels, np.arange(train.labels.nnz) % 2 == 0)).take(slice(32))
+    given = None if task.queries is None else queries
+    copy = replace(learner)
+    copy.fit(Task(train, _label_subset(task.label_space, used), queries=given, workdir=workdir))
+    copy.rank(queries, min(20, len(used)))
+
+
+@contextlib.contextmanager
+def watching_compiler(notify: Callable[[bool], None]) -> Iterator[None]:
+    """Tell `notify` when numba starts and stops compiling, as that time must not count towards a time limit."""
+    if "numba" not in sys.modules:
+        yield
+        return
+    from numba.core import event
+
+    class Watcher(event.Listener):
+        depth = 0
+
+        def on_start(self, _: Any) -> None:
+            self.depth += 1
+            if self.depth == 1:
+                notify(True)
+
+        def on_end(self, _: Any) -> None:
+            self.depth -= 1
+            if self.depth == 0:
+                notify(False)
+
+    with event.install_listener("numba:compile", Watcher()):
+        yield
+
+
+def _label_subset(space: LabelSpace, labels: np.ndarray) -> LabelSpace:
+    return LabelSpace(
+        len(labels),
+        names=None if space.names is None else [space.names[label] for label in labels],
+        texts=None if space.texts is None else [space.texts[label] for label in labels],
+        features=None if space.features is None else space.features[labels],
+        inverse_propensities=space.inverse_propensities[labels],
+    )
