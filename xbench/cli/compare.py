@@ -1,0 +1,55 @@
+"""`xbench compare`."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from xbench.cli.console import out, print_json
+from xbench.cli.selection_options import Datasets, Ks, Learners, Metrics, selection
+from xbench.errors import InputError
+
+
+def command(
+    a: Annotated[str, typer.Argument(metavar="A", help="The baseline: a results folder, or a learner.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="What is compared with it: another of the same kind.")],
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="For two learners, their folder, if not xbench-results.")
+    ] = None,
+    datasets: Datasets = None,
+    learners: Learners = None,
+    metrics: Metrics = None,
+    ks: Ks = None,
+    fail_on_regression: Annotated[
+        bool, typer.Option("--fail-on-regression", help="Exit 1 if B is significantly worse, or fails where A ran.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the differences as JSON.")] = False,
+) -> None:
+    """Test the differences between two results folders, or between two learners in one."""
+    from xbench.report import difference_tables, terminal
+    from xbench.report.differences import Side, differences, learner_side
+    from xbench.results.folder import ResultsFolder
+
+    if folder is None and _are_folders(a, b):
+        old, new = (Side(str(each.path), each, each.results()) for each in map(ResultsFolder, (a, b)))
+    else:
+        shared = ResultsFolder(folder or "xbench-results")
+        results = shared.results()
+        old, new = (learner_side(shared, results, name) for name in (a, b))
+    found = differences(old, new, selection(datasets, learners, metrics, ks))
+    if fail_on_regression and all(each.verdict == "untested" for each in found):
+        raise InputError("none of these metrics can be tested, so no regression could be found; add one such as P@1")
+    if as_json:
+        print_json([dataclasses.asdict(each) for each in found])
+    else:
+        terminal.print_blocks(difference_tables.blocks(old, new, found), out)
+    if fail_on_regression and any(each.is_regression for each in found):
+        raise typer.Exit(1)
+
+
+def _are_folders(*names: str) -> bool:
+    """A folder that merely shares a learner's name, such as its package, does not count."""
+    # Unlike Path.exists, this does not raise for a variant's name that is too long to be a file's.
+    return any(os.path.exists(Path(name, "format.json")) for name in names)  # noqa: PTH110

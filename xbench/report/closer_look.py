@@ -1,0 +1,100 @@
+"""The part of a report that goes beyond the tables: charts, thresholds and example rows."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+
+from xbench.dataset import inverse_propensities
+from xbench.errors import InputError
+from xbench.metric import Outcome
+from xbench.report import breakdowns, charts, wording
+from xbench.report.accuracy import label
+from xbench.report.blocks import Block, Cell, Column, Heading, Paragraph, Row, Table
+from xbench.report.breakdowns import Curve
+from xbench.report.drawing import Series
+from xbench.report.palette import COLOURS, Look
+from xbench.report.study import Study
+from xbench.results.record import Result
+
+logger = logging.getLogger(__name__)
+
+_K = 5
+_LEARNERS_IN_EXAMPLES = 4
+_SAFE_PRECISION = 0.8
+
+
+def closer_look(name: str, study: Study, looks: Mapping[str, Look]) -> Iterator[Block]:
+    """`name` starts the name of each chart."""
+    drawn = [variant for variant in study.variants if study.successes(variant)]
+    series = [
+        Series(each, label(study, each), looks[each], study.is_transductive(each)) for each in drawn[: len(COLOURS)]
+    ]
+    if len(drawn) > len(series):
+        aside = f"The charts name the {len(series)} best of {len(drawn):,} learners. Choose others with -l."
+        yield Paragraph(aside, is_aside=True)
+    if len(study.levels) > 1:
+        yield Heading("As more labels are revealed")
+        yield charts.by_level(f"{name}-levels", study, series)
+    if chart := charts.by_cost(f"{name}-costs", study, series):
+        yield Heading("Accuracy against cost")
+        yield chart
+    try:
+        yield from list(_from_rankings(name, study, _first_seeds(study, series)))
+    except InputError as error:
+        logger.warning("%s: the charts that need its rankings are left out: %s", study.title, error)
+
+
+def _first_seeds(study: Study, series: Sequence[Series]) -> dict[Series, Result]:
+    """The results at the focus level for the seed that most learners have, so that all share their hidden labels."""
+    found = [(each, result) for each in series for result in study.successes(each.variant, study.focus)]
+    seeds = [result.seed for _, result in found]
+    return {each: result for each, result in found if result.seed == max(sorted(seeds), key=seeds.count)}
+
+
+def _from_rankings(name: str, study: Study, results: Mapping[Series, Result]) -> Iterator[Block]:
+    if not results:
+        return
+    first = next(iter(results.values()))
+    dataset = study.folder.dataset(first.fingerprint)
+    revealed, hidden = dataset.reveal(first.reveal, first.seed)
+    if not hidden.nnz:
+        return
+    k = min(_K, *(result.depth for result in results.values()))
+    bins = breakdowns.frequency_bins(dataset.label_counts, hidden)
+    weights = inverse_propensities(dataset.label_counts, dataset.train_rows, first.propensity_a, first.propensity_b)
+    recalls, curves, top = {}, {}, {}
+    for each, result in results.items():
+        outcome = Outcome(study.folder.ranking(result), hidden, weights)
+        recalls[each] = breakdowns.recall_by_bin(outcome, bins, k)
+        if len((curve := breakdowns.threshold_curve(outcome)).thresholds):
+            curves[each] = curve
+        if len(top) < _LEARNERS_IN_EXAMPLES:
+            top[each.variant] = outcome.ranking.labels[:, :k].copy()
+    where = wording.level_phrase(first.reveal)
+    yield Heading(f"Head and tail labels, {where}")
+    yield charts.by_frequency(f"{name}-frequency", bins, recalls, k)
+    if curves:
+        yield Heading(f"Tagging by a score threshold, {where}")
+        yield charts.by_threshold(f"{name}-thresholds", curves)
+        yield _threshold_table(curves)
+    yield Heading(f"Example rows, {where}")
+    yield Paragraph(f"Drawn by lot, with the masks of seed {first.seed}. A tick marks a right label.", is_aside=True)
+    yield from breakdowns.examples(dataset, revealed, hidden, top)
+
+
+def _threshold_table(curves: Mapping[Series, Curve]) -> Table:
+    safe = f"Most recall at {_SAFE_PRECISION:.0%} precision"
+    columns = [Column(heading, "Best F1") for heading in ("Threshold", "Precision", "Recall", "F1")]
+    columns += [Column(heading, safe) for heading in ("Threshold", "Recall")]
+    rows = []
+    for each, curve in curves.items():
+        best = curve.f1.argmax()
+        texts = [f"{curve.thresholds[best]:.4g}"]
+        texts += [wording.percent(values[best]) for values in (curve.precision, curve.recall, curve.f1)]
+        precise = (curve.precision >= _SAFE_PRECISION).nonzero()[0]
+        if len(precise):
+            texts += [f"{curve.thresholds[precise[-1]]:.4g}", wording.percent(curve.recall[precise[-1]])]
+        else:
+            texts += ["not reached", ""]
+        rows.append(Row(each.label, [Cell(text) for text in texts], each.variant))
+    note = "These thresholds were chosen on the test rows, so expect a little less from them on new rows."
+    return Table("Thresholds", columns, rows, [note])

@@ -1,0 +1,123 @@
+"""The sentences around the tables: the verdict, the data set, the learners' notes, and what went wrong."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from xbench.protocol import Level, ascending
+from xbench.report import wording
+from xbench.report.study import Standing, Study, grouped, k_of
+from xbench.results.record import Result
+
+_WENT = {"skipped": "was skipped", "failed": "failed", "timeout": "timed out", "out-of-memory": "ran out of memory"}
+
+
+def verdict(study: Study) -> str:
+    """Who leads and how surely, and who leads among the learners that can rank rows they have never seen."""
+    if not study.leaders:
+        return f"No learner has a figure for {study.title}."
+    key, where = study.headline[-1], f"on {study.title} {wording.level_phrase(study.focus)}"
+    best, standing = next(iter(study.leaders.items()))
+    if len(study.leaders) == 1:
+        first = f"{where}, {best} has a {key} of {wording.percent(standing.value)}, with no other learner to compare"
+    else:
+        first = f"{where}, {best} has the best {key}, {wording.percent(standing.value)}{_certainty(study.leaders)}"
+    return f"{wording.sentence(first)} {wording.sentence(_for_new_rows(study, best) + _from_cold(study, best))}"
+
+
+def description(study: Study) -> str:
+    result = study.results[0]
+    shape = result.shape
+    return (
+        f"{shape['train_rows']:,} training and {wording.counted(shape['test_rows'], 'test row')}, "
+        f"{wording.counted(shape['features'], 'feature')}, {wording.counted(shape['labels'], 'label')}; "
+        f"{'filter applied' if result.filtered else 'no filter'}"
+    )
+
+
+def notes(study: Study) -> list[str]:
+    """What a reader must know to take each learner's figures rightly."""
+    return [note for variant in study.variants for note in _notes_on(study, variant)]
+
+
+def problems(study: Study, log_folder: Path = Path()) -> list[str]:
+    """Each skip and failure, with its reason and its log."""
+    found = []
+    for variant in study.variants:
+        unsuccessful = [result for result in study.by_variant[variant] if result.status != "ok"]
+        for results in grouped(unsuccessful, lambda result: (result.status, result.reason)).values():
+            first = results[0]
+            reason = " ".join((first.reason or "no reason was recorded").split()).removesuffix(".")
+            log = f" Log: {log_folder / first.log}" if first.log and first.status != "skipped" else ""
+            went = _WENT.get(first.status, first.status)
+            found.append(f"{variant} {went}{_where(results, study.by_variant[variant])}: {reason}.{log}")
+    return found
+
+
+def _certainty(column: dict[str, Standing]) -> str:
+    _, *others = column
+    if ties := [variant for variant in others if column[variant].mark]:
+        return f", but cannot be told apart from {wording.listed(ties, most=4)}"
+    runner_up = f"{others[0]} ({wording.percent(column[others[0]].value)})"
+    if any(column[variant].p_value is None for variant in others):
+        return f", ahead of {runner_up}, though the lead could not be tested"
+    return f", significantly ahead of {runner_up}{' and the rest' if len(others) > 1 else ''}"
+
+
+def _for_new_rows(study: Study, best: str) -> str:
+    if not study.is_transductive(best):
+        return f"it {'is also the best that can' if len(study.leaders) > 1 else 'can'} rank rows it has never seen"
+    for variant, standing in study.leaders.items():
+        if not study.is_transductive(variant):
+            return (
+                f"as it is fitted with the test rows, the best learner that can rank rows it has never seen is "
+                f"{variant} ({wording.percent(standing.value)})"
+            )
+    return "it is fitted with the test rows, and no learner here can rank rows it has never seen"
+
+
+def _from_cold(study: Study, best: str) -> str:
+    column = study.columns.get((0, study.headline[-1]), {})
+    leader = next(iter(column), best)
+    if leader == best or best not in column or column[best].mark:
+        return ""
+    return f"; from a cold start {leader} leads ({wording.percent(column[leader].value)})"
+
+
+def _notes_on(study: Study, variant: str) -> Iterator[str]:
+    results = study.successes(variant)
+
+    def each_kind(describe: Callable[[Result], str]) -> Iterator[str]:
+        for text, alike in grouped(results, describe).items():
+            if text:
+                yield f"{variant}{_where(alike, results)}: {text.removesuffix('.')}."
+
+    yield from each_kind(lambda result: str(result.diagnostics.get("note") or ""))
+    yield from each_kind(_tuning)
+    yield from each_kind(lambda result: _shallowness(result, study.keys))
+    if len({str(sorted(result.params.items())) for result in results if not result.tuning}) > 1:
+        yield f"{variant}: its parameters differ between levels or seeds; run it again at all of them."
+
+
+def _tuning(result: Result) -> str:
+    if not result.tuning:
+        return ""
+    return f"tuned for {result.tuning.get('metric')} in {result.tuning.get('trials')} trials on validation rows"
+
+
+def _shallowness(result: Result, keys: Sequence[str]) -> str:
+    too_deep = [k_of(key) for key in keys if k_of(key) > result.depth and key not in result.metrics]
+    if not too_deep:
+        return ""
+    return f"only the top {result.depth} labels were stored; run it again with --depth {max(too_deep)}"
+
+
+def _where(some: Sequence[Result], every: Sequence[Result]) -> str:
+    """As in " at 0% and 20%" or " with seed 1". Empty where `some` covers every level and seed."""
+    levels: list[Level] = ascending(result.reveal for result in some)
+    seeds = sorted({result.seed for result in some})
+    where = ""
+    if len(levels) < len({result.reveal for result in every}):
+        where += f" at {wording.listed(map(wording.level_name, levels))}"
+    if len(seeds) < len({result.seed for result in every}):
+        where += f" with seed{'s' * (len(seeds) > 1)} {wording.listed(map(str, seeds))}"
+    return where

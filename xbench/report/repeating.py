@@ -1,0 +1,73 @@
+"""What a reader needs to repeat a study."""
+
+import json
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from xbench.report import wording
+from xbench.report.blocks import Block, Bullets, Command, Heading
+from xbench.report.study import Study, families, k_of, recorded_keys
+from xbench.results.record import Result
+
+
+def how_to_repeat(study: Study) -> Iterator[Block]:
+    first, results = study.results[0], study.results
+    yield Heading("To repeat it")
+    yield Command(command(study))
+    facts = {
+        "Data": f"fingerprint {first.fingerprint}, which `xbench data info` prints; give -d the path to your copy",
+        "Versions": _distinct(result.versions for result in results),
+        "Hardware": _distinct(result.hardware for result in results),
+        "Tuned, so that the command has one of the settings found": wording.listed(
+            dict.fromkeys(result.variant for result in results if result.tuning)
+        ),
+    }
+    yield Bullets([f"{name}: {fact}." for name, fact in facts.items() if fact])
+
+
+def command(study: Study) -> str:
+    """With every parameter spelt out, so that it outlives a change of defaults."""
+    first, keys = study.results[0], recorded_keys(study.results)
+    options = {
+        "-d": first.dataset,
+        "--propensity-a": first.propensity_a,
+        "--propensity-b": first.propensity_b,
+        "--reveal": _commas(study.levels),
+        "--seeds": _commas(sorted({result.seed for result in study.results})),
+    }
+    scoring = {
+        "--metrics": _commas(families(keys)),
+        "-k": _commas(sorted({k_of(key) for key in keys})),
+        "--depth": max(result.depth for result in study.results) or "",
+        "--threads": max(result.threads or 0 for result in study.results) or "",
+    }
+    specs = dict.fromkeys(_spec(study.by_variant[variant][0]) for variant in study.variants)
+    lines = [f"xbench run {_flags(options)}", _flags(scoring), *(_flags({"-l": spec}) for spec in specs)]
+    return " \\\n  ".join(filter(None, lines))
+
+
+def _spec(result: Result) -> str:
+    settings = (
+        f"{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in result.params.items()
+    )
+    return f"{result.learner}:{_commas(settings)}".removesuffix(":")
+
+
+def _flags(options: Mapping[str, Any]) -> str:
+    return " ".join(
+        f"{flag} {shlex.quote(wording.printable(str(value)))}" for flag, value in options.items() if value != ""
+    )
+
+
+def _commas(values: Iterable[Any]) -> str:
+    return ",".join(map(str, values))
+
+
+def _distinct(records: Iterable[Mapping[str, Any]]) -> str:
+    """Each name with the values that it takes, as in "numpy 2.3 or 2.4, scipy 1.17"."""
+    values: dict[str, dict[str, None]] = {}
+    for name, value in (item for record in records for item in record.items()):
+        is_size = name.endswith("_bytes") and isinstance(value, int)
+        values.setdefault(name.removesuffix("_bytes"), {})[wording.size(value) if is_size else str(value)] = None
+    return ", ".join(f"{name} {' or '.join(each)}" for name, each in values.items())
