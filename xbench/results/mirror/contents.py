@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import xbench
 from xbench.protocol import ascending
+from xbench.report.palette import looks
 from xbench.results.folder import ResultsFolder
 from xbench.results.mirror import names
 from xbench.results.mirror.curves import Curve
@@ -55,8 +56,10 @@ class Contents:
             grouped[result.series_id][result.reveal] = result
         curves = {path.stem: curve for path in folder.glob("curves/*.jsonl") if (curve := Curve.open(path))}
         series = {name: _fitting(curve) for name, curve in curves.items()}
+        palette = looks(result.variant for result in results)
         for name, levels in grouped.items():
-            series[name] = _series([levels[level] for level in ascending(levels)], curves.get(name), folder)
+            ordered = [levels[level] for level in ascending(levels)]
+            series[name] = _series(ordered, curves.get(name), folder, palette[ordered[0].variant].colour)
         return cls(results, series, dict(_trials(folder)))
 
     @cached_property
@@ -72,7 +75,7 @@ def _fitting(curve: Curve) -> Run:
     return Run(name=_run_name(curve.header), params=_params(curve.header), curve=curve)
 
 
-def _series(results: Sequence[Result], curve: Curve | None, folder: Path) -> Run:
+def _series(results: Sequence[Result], curve: Curve | None, folder: Path, colour: str) -> Run:
     newest = max(results, key=lambda result: result.recorded_at)
     identity = {name: getattr(newest, name) for name in _SERIES_FIELDS + _RESULT_FIELDS}
     metrics, by_level = {}, []
@@ -86,7 +89,7 @@ def _series(results: Sequence[Result], curve: Curve | None, folder: Path) -> Run
         outcome = f"rankings/{result.key}.npz" if result.status == "ok" else f"{result.status}: {result.reason}"
         tags[names.at_level(result.reveal, "ranking")] = outcome
     worst = max(results, key=lambda result: (result.status not in ("ok", "skipped"), result.status != "ok"))
-    tags |= {"status": worst.status, "reason": worst.reason or ""}
+    tags |= {"status": worst.status, "reason": worst.reason or "", "mlflow.runColor": colour}
     return Run(
         name=_run_name(identity),
         params=_params(identity) | _settings(results, identity),

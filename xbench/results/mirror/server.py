@@ -1,17 +1,15 @@
 """MLflow's UI on loopback, in a process group that ends when its parent does."""
 
-import os
-import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 
 from xbench.errors import InputError
+from xbench.orphans import end_with_parent
 from xbench.results.mirror.target import Target, environment
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
@@ -62,14 +60,8 @@ def _answers(port: int) -> bool:
         connection.close()
 
 
-def _end_with_parent() -> None:
-    while os.read(0, 1):
-        pass
-    os.killpg(0, signal.SIGKILL)
-
-
 if __name__ == "__main__":
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     from mlflow.cli import cli
 
     cli(["server", *sys.argv[1:]])
