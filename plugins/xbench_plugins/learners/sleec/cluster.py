@@ -12,6 +12,7 @@ from xbench_plugins.kernels.dense import add_scaled, multiply, unit_vectors
 from xbench_plugins.kernels.dense_topk import VectorIndex, index_vectors, top_inner_products
 from xbench_plugins.kernels.jit import fast_kernel
 from xbench_plugins.kernels.ridge import improve_ridge
+from xbench_plugins.kernels.search import locate
 
 _RIDGE_STEPS = 30
 
@@ -57,18 +58,7 @@ def _embed(queries: Csr, which: NDArray[np.intp], features: Ids, weights: Floats
     embedded = np.zeros((len(which), weights.shape[1]), np.float32)
     for place, row in enumerate(which):
         for at in range(queries.starts[row], queries.starts[row + 1]):
-            found = _place(features, queries.ids[at])
-            if features[found] == queries.ids[at]:
+            found = locate(features, queries.ids[at])
+            if found >= 0:
                 add_scaled(embedded[place], queries.values[at], weights[found])
     return embedded
-
-
-@fast_kernel
-def _place(ordered: Ids, value: int) -> int:
-    """Where the value is, if it is there. `np.searchsorted` takes seconds to compile."""
-    low, size = 0, len(ordered)
-    while size > 1:
-        half = size // 2
-        low += half * (ordered[low + half] <= value)
-        size -= half
-    return low

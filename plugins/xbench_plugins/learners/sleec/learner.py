@@ -17,6 +17,8 @@ from xbench_plugins.learners.sleec.clustering import Members, cluster_rows
 from xbench_plugins.learners.sleec.embedding import leading_factors, neighbour_graph, refine
 
 _ROWS_A_CLUSTER = 6000
+# Below this, one cluster is as accurate as several learners of two, and quicker.
+_FEWEST_ROWS_TO_CLUSTER = 15_000
 _QUERIES_A_SEARCH = 128
 
 
@@ -41,7 +43,7 @@ class SleecLite(xbench.Learner):
     learners: Annotated[int, Ge(1), Le(1000)] | None = None
     """How many clusterings pool their votes. None gives 1 where there is one cluster, and otherwise 3."""
     clusters: Annotated[int, Ge(1), Le(10_000)] | None = None
-    """The clusters of each learner. None gives one for every 6,000 rows."""
+    """The clusters of each learner. None gives 1 below 15,000 rows, and then one for every 6,000."""
     dimensions: Annotated[int, Ge(1), Le(4096), xbench.Tune(32, 256, log=True)] = 96
     """The length of an embedded row."""
     label_neighbours: Annotated[Annotated[int, Ge(1)] | None, xbench.Tune(15, 500, log=True)] = None
@@ -84,7 +86,7 @@ class SleecLite(xbench.Learner):
     def _sizes(self, labels: csr_array) -> Sizes:
         rows = labels.shape[0]
         rows_a_label = labels.nnz / np.count_nonzero(label_counts(labels))
-        clusters = min(self.clusters or max(1, round(rows / _ROWS_A_CLUSTER)), rows)
+        clusters = min(self.clusters or (1 if rows < _FEWEST_ROWS_TO_CLUSTER else round(rows / _ROWS_A_CLUSTER)), rows)
         return Sizes(
             self.learners or (1 if clusters == 1 else 3),
             clusters,
@@ -97,14 +99,14 @@ class SleecLite(xbench.Learner):
 
         def cluster(learner: int) -> tuple[Floats, list[Members]]:
             random = np.random.default_rng([self.random_state, learner])
-            return cluster_rows(features, self.sizes_.clusters, random, self.n_jobs)
+            return cluster_rows(features, self.sizes_.clusters, random, max(1, self.n_jobs // self.sizes_.learners))
 
         found = map_threads(cluster, range(self.sizes_.learners), self.n_jobs)
         return [centroids for centroids, _ in found], [rows for _, members in found for rows in members]
 
     def _fit_clusters(self, features: csr_array, members: list[Members], task: xbench.Task) -> list[Cluster]:
         # Threads take whole clusters where there are enough to go round, which leaves nothing serial.
-        across, within = (self.n_jobs, 1) if len(members) >= 3 * self.n_jobs else (min(2, self.n_jobs), self.n_jobs)
+        across, within = (self.n_jobs, 1) if len(members) >= 3 * self.n_jobs else (1, self.n_jobs)
 
         def fit(number: int) -> Cluster:
             random = np.random.default_rng([self.random_state, number, 1])

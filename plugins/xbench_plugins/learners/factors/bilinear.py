@@ -1,0 +1,97 @@
+"""The low-rank model Y ≈ X W Hᵀ Zᵀ, where X holds the rows' features and Z the labels'."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+import xbench
+from xbench_plugins.kernels.arrays import Csr, Floats, to_kernel, unit_rows, with_bias
+from xbench_plugins.kernels.dense import gram, multiply, one_blas_thread, random_vectors, transform
+from xbench_plugins.kernels.dense_topk import index_vectors, top_inner_products
+from xbench_plugins.kernels.ridge import improve_ridge
+
+
+def row_features(rows: xbench.Rows) -> Csr:
+    """At unit length, so that one penalty suits any scale, and with a constant, which carries popularity."""
+    return to_kernel(with_bias(unit_rows(rows.features)))
+
+
+def label_features(space: xbench.LabelSpace, with_ids: bool) -> sparse.csr_array:
+    """The labels' features at unit length, then one for each label alone. Without features there are only those."""
+    ids = sparse.eye_array(space.size, dtype=np.float32, format="csr")
+    if space.features is None or not space.features.nnz:
+        return ids
+    given = unit_rows(space.features)
+    return sparse.hstack([given, ids], format="csr") if with_ids else given
+
+
+class _Side(NamedTuple):
+    features: Csr
+    ones: Csr
+    """The label matrix, turned so that its rows are this side's."""
+    weights: Floats
+
+
+class BilinearLearner(xbench.Learner):
+    """Minimises ‖Y − X W Hᵀ Zᵀ‖² + λ(‖W‖² + ‖H‖²) over every entry of Y, in W and in H by turns."""
+
+    factors: int
+    iterations: int
+    regularisation: float
+    solver_steps: int
+
+    needs_features = True
+
+    def _label_features(self, space: xbench.LabelSpace) -> sparse.csr_array:
+        raise NotImplementedError
+
+    def fit(self, task: xbench.Task) -> Self:
+        x, z = row_features(task.train), to_kernel(self._label_features(task.label_space))
+        # The product's rank can be no higher, so more factors would only cost time.
+        width = min(self.factors, x.columns, z.columns)
+        start = random_vectors(np.random.default_rng(self.random_state), z.columns, width, 1.0)
+        rows = _Side(x, to_kernel(task.train.labels), np.zeros((x.columns, width), np.float32))
+        labels = _Side(z, to_kernel(task.train.labels.T), start)
+        with one_blas_thread():
+            for iteration in range(1, self.iterations + 1):
+                rows, labels = self._improve(rows, labels)
+                labels, rows = self._improve(labels, rows)
+                task.log(iteration, loss=self._loss(rows, labels))
+                task.progress(iteration, self.iterations)
+        self.weights_ = rows.weights
+        self.index_ = index_vectors(self._vectors(labels))
+        return self
+
+    def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
+        vectors = multiply(row_features(queries), self.weights_, self.n_jobs)
+        return top_inner_products(vectors, self.index_, k, self.n_jobs)
+
+    def _improve(self, side: _Side, held: _Side) -> tuple[_Side, _Side]:
+        """With the other side's vectors Q held, W solves XᵀX W QᵀQ + λW = XᵀYQ.
+
+        Rotating both sides alike changes neither the scores nor the penalty. The rotation that makes QᵀQ diagonal
+        leaves one ridge regression for each column of W.
+        """
+        vectors = self._vectors(held)
+        curvatures, rotation = np.linalg.eigh(gram(vectors, vectors, self.n_jobs))
+        side, held = (each._replace(weights=transform(each.weights, rotation, self.n_jobs)) for each in (side, held))
+        targets = multiply(side.ones, transform(vectors, rotation, self.n_jobs), self.n_jobs)
+        settings = (np.maximum(curvatures, 0), self.regularisation, self.solver_steps, self.n_jobs)
+        improve_ridge(side.features, targets, side.weights, *settings)
+        return side, held
+
+    def _vectors(self, side: _Side) -> Floats:
+        return multiply(side.features, side.weights, self.n_jobs)
+
+    def _loss(self, rows: _Side, labels: _Side) -> float:
+        """By ‖Y − P Qᵀ‖² = ‖Y‖² − 2⟨P, YQ⟩ + ⟨PᵀP, QᵀQ⟩, which never forms the scores."""
+        p, q = self._vectors(rows), self._vectors(labels)
+        agreement = _inner(p, multiply(rows.ones, q, self.n_jobs))
+        squares = np.vdot(gram(p, p, self.n_jobs), gram(q, q, self.n_jobs))
+        penalty = _inner(rows.weights, rows.weights) + _inner(labels.weights, labels.weights)
+        return float(len(rows.ones.ids) - 2 * agreement + squares + self.regularisation * penalty)
+
+
+def _inner(left: Floats, right: Floats) -> float:
+    return float(np.vecdot(left, right).sum(dtype=np.float64))
