@@ -1,18 +1,17 @@
 """From a catalogue name to a checked data set: a folder of the user's, an earlier download, or each mirror in turn."""
 
 import logging
-import os
 import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 
 from xbench.catalogue.entries import Entry, Mirror, entry
 from xbench.dataset import DEFAULT_A, DEFAULT_B, Dataset
 from xbench.errors import InputError
+from xbench.loading.cache import cache_folder
 
 Reader = Callable[[Path], Dataset]
 
@@ -21,9 +20,7 @@ logger = logging.getLogger(__name__)
 
 def download_folder(name: str) -> Path:
     """Where a data set's files are kept, whether xbench or a person downloads them."""
-    return (
-        Path(os.environ.get("XBENCH_CACHE") or platformdirs.user_cache_dir("xbench")) / "downloads" / entry(name).name
-    )
+    return cache_folder() / "downloads" / entry(name).name
 
 
 def load(name: str, read: Reader, local: Path | None = None) -> Dataset:
@@ -48,9 +45,10 @@ def _as_listed(dataset: Dataset, wanted: Entry) -> Dataset:
             "put filter_labels_test.txt beside its test file",
             wanted.title,
         )
-    if (dataset.propensity_a, dataset.propensity_b) != (DEFAULT_A, DEFAULT_B):  # the user has chosen
-        return replace(dataset, name=wanted.name)
-    return replace(dataset, name=wanted.name, propensity_a=wanted.propensity_a, propensity_b=wanted.propensity_b)
+    # A value other than the default is the user's, from a dataset.toml.
+    a = wanted.propensity_a if dataset.propensity_a == DEFAULT_A else dataset.propensity_a
+    b = wanted.propensity_b if dataset.propensity_b == DEFAULT_B else dataset.propensity_b
+    return replace(dataset, name=wanted.name, propensity_a=a, propensity_b=b)
 
 
 def _downloaded(wanted: Entry, read: Reader) -> Dataset:

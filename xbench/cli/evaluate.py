@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from xbench.cli.read_options import with_read_options
+from xbench.cli.selection_options import selection
 
 
 class LabelsAre(StrEnum):
@@ -20,8 +21,12 @@ def command(
     data: Annotated[str, typer.Option("--dataset", "-d", metavar="NAME|PATH", help="The data set.")],
     reveal: Annotated[str, typer.Option(metavar="LEVEL", help="The level that the predictions were made at.")] = "0",
     seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="The seed of that level's masks.")] = 0,
-    metrics: Annotated[str, typer.Option(metavar="A,B", help="The metrics.")] = "P,nDCG,PSP,PSnDCG",
-    ks: Annotated[str, typer.Option("-k", metavar="K,K", help="The ranks to score at.")] = "1,3,5",
+    metrics: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="The metrics.", show_default="P,nDCG,PSP,PSnDCG")
+    ] = None,
+    ks: Annotated[
+        list[str] | None, typer.Option("-k", metavar="K,K", help="The ranks to score at.", show_default="1,3,5")
+    ] = None,
     name: Annotated[
         str | None, typer.Option(help="Add the result to the results folder under this name.", show_default=False)
     ] = None,
@@ -39,15 +44,13 @@ def command(
     """Score another tool's predictions for the test rows, exactly as a run would."""
     from xbench import protocol, scoring
     from xbench.cli.console import print_json, say
-    from xbench.errors import InputError
     from xbench.exchange.outside_result import add_to_folder, score_predictions
     from xbench.exchange.predictions import read_scores
     from xbench.loading import load_dataset
     from xbench.results.mirror import sync
 
-    if not (_items(metrics) and _items(ks) and all(k.isdecimal() for k in _items(ks))):
-        raise InputError(f"--metrics '{metrics}' at -k '{ks}' names no metric; write --metrics P,PSP -k 1,3,5")
-    keys, level = scoring.metric_keys(_items(metrics), map(int, _items(ks))), protocol.parse_level(reveal)
+    asked, level = selection(None, None, metrics, ks), protocol.parse_level(reveal)
+    keys = scoring.metric_keys(asked.metrics or scoring.DEFAULT_METRICS, asked.ks or scoring.DEFAULT_KS)
     dataset = load_dataset(data, **read_options)
     scores = read_scores(predictions, len(dataset.test), dataset.label_space, labels_are and labels_are.value)
     variant = name or predictions.name.lstrip(".").partition(".")[0]
@@ -66,10 +69,6 @@ def command(
         say(f"Added to {folder} as '{variant}'. To see it beside the others: xbench report {folder}")
     else:
         say("To add this to a results folder, and so to its reports, give --name or --out")
-
-
-def _items(text: str) -> list[str]:
-    return text.replace(",", " ").split()
 
 
 def _print_metrics(record: dict[str, Any]) -> None:

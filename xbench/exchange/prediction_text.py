@@ -1,6 +1,5 @@
 """Predictions as text: a line of `label:score` pairs or of JSON for each row, where labels are ids or names."""
 
-import codecs
 import io
 import itertools
 import re
@@ -16,12 +15,13 @@ from scipy.sparse import csr_array
 from xbench.dataset import LabelSpace
 from xbench.errors import InputError
 from xbench.exchange.prediction_rows import Lines, Row, json_rows, pair_rows
+from xbench.streams import wide_encoding
 
 LabelsAre = Literal["ids", "names"]
 
 _HEADER = re.compile(r"([0-9]{1,18})[\s,;]+([0-9]{1,18})")
 _JSON = re.compile(r'\{\s*(["}]|$)|\[\s*(["\[\]{]|$|[\d,\s]+\]$)')
-_COMMENT = re.compile(r"\s*#(\s|[^:]*$)")  # a label may start with "#", as a hashtag does
+_COMMENT = re.compile(r"#(\s|[^:]*$)")  # a label may start with "#", as a hashtag does
 _MAX_LINE_CHARACTERS = 2**30
 
 
@@ -95,13 +95,13 @@ class _Entries:
 
 
 def _lines(file: IO[bytes], path: Path) -> Lines:
-    wide = file.peek().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # type: ignore[attr-defined]
-    text = io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig", errors="replace")
+    text = io.TextIOWrapper(file, wide_encoding(file.peek()) or "utf-8", "replace")  # type: ignore[attr-defined]
     for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE_CHARACTERS), ""), 1):
         if len(line) == _MAX_LINE_CHARACTERS:
             raise InputError(f"{path}, line {number} passes the limit of 2^30 characters; write a line for each row")
+        line = line.lstrip("\ufeff").rstrip("\x1a").strip()
         if not _COMMENT.match(line):
-            yield number, line.strip().strip("\ufeff\x1a")
+            yield number, line
 
 
 def _first_content(lines: Lines) -> tuple[str, Lines]:

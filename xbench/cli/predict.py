@@ -1,0 +1,110 @@
+"""`xbench predict`: a saved model's labels for new rows."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from xbench.cli.read_options import with_read_options
+
+if TYPE_CHECKING:
+    from xbench.dataset import Rows
+    from xbench.model import Model
+
+
+@with_read_options
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `xbench train` wrote.")],
+    file: Annotated[
+        Path | None, typer.Argument(help="A table, one text a line, numeric lines or npz; - for standard input.")
+    ] = None,
+    texts: Annotated[list[str] | None, typer.Option("--text", help="A text to predict for. Repeat for more.")] = None,
+    known: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Labels that every row is known to have.")
+    ] = None,
+    known_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Each row's known labels, as `data reveal` writes them.")
+    ] = None,
+    k: Annotated[int, typer.Option("-k", min=1, metavar="N", help="The number of labels for each row.")] = 5,
+    spec: Annotated[
+        str | None, typer.Option("--learner", "-l", metavar="FILE.py:CLASS", help="The class, if no plugin offers it.")
+    ] = None,
+    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Threads.", show_default="all cores")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list with each row's labels and scores.")] = False,
+    *,
+    read_options: dict[str, Any],
+) -> None:
+    """Print each row's best labels, as `name:score` with tabs between, less those that it is known to have."""
+    from dataclasses import replace
+
+    from xbench.errors import InputError
+    from xbench.exchange.predictions import read_scores
+    from xbench.model import load_model
+    from xbench.predicting import known_matrix, predictions, queries_for
+    from xbench.runner.costs import usable_cores
+    from xbench.specs import parse_spec
+
+    if file and texts:
+        raise InputError("give either a file or --text, not both")
+    model = load_model(folder, spec and parse_spec(spec)[0])
+    model.learner.n_jobs = threads or usable_cores()
+    shared = [name for typed in known or [] for name in _names_in(typed, model)]
+    if file or not (texts or known or sys.stdin.isatty()):
+        queries = _read(file or Path("-"), model, read_options)
+    else:
+        queries = queries_for(model, texts or None, [[]] * len(texts or [""]) if shared else None)
+    labels = queries.labels + known_matrix(model, [shared] * len(queries))
+    if known_file:
+        labels += read_scores(known_file, len(queries), model.label_space) != 0
+    rows = predictions(model, replace(queries, labels=labels), k)
+    sys.stdout.writelines(_json_lines(rows) if as_json else map(_pair_line, rows))
+
+
+def _read(file: Path, model: "Model", read_options: dict[str, Any]) -> "Rows":
+    import shutil
+    import tempfile
+
+    from xbench.errors import InputError
+    from xbench.loading import read_rows
+
+    if str(file) != "-":
+        context = {"features": model.features, "featuriser": model.featuriser, "trained_with": model.read_options}
+        return read_rows(file, model.label_space, **context, **read_options)
+    with tempfile.TemporaryDirectory(prefix="xbench-") as scratch:
+        with (copy := Path(scratch, "input.txt")).open("wb") as target:
+            shutil.copyfileobj(sys.stdin.buffer, target)
+        if not copy.stat().st_size:
+            raise InputError("there is nothing to predict from; give a file, --text or --known")
+        try:
+            return _read(copy, model, read_options)
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), "standard input")) from error
+
+
+def _names_in(typed: str, model: "Model") -> list[str]:
+    """A comma or a semicolon parts two labels, unless the whole is a label's name."""
+    return [typed] if typed in model.label_names else [name.strip() for name in re.split("[,;]", typed) if name.strip()]
+
+
+def _pair_line(row: list[tuple[str, float]]) -> str:
+    return "\t".join(f"{_printable(name)}:{_shortest(score)}" for name, score in row) + "\n"
+
+
+def _json_lines(rows: list[list[tuple[str, float]]]) -> list[str]:
+    records = ({"labels": [name for name, _ in row], "scores": [_shortest(each) for _, each in row]} for row in rows)
+    return ["[\n", ",\n".join(map(json.dumps, records)), "\n]\n"]
+
+
+def _shortest(score: float) -> float:
+    """The fewest digits that keep a float32 apart from its neighbours, so that printing makes no new ties."""
+    import numpy as np
+
+    return float(str(np.nan_to_num(np.float32(score))))
+
+
+def _printable(name: str) -> str:
+    """A tab or a line break in a name would shift the rows, and an escape code would steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", " ", name)

@@ -1,0 +1,77 @@
+"""`xbench train`: fit one learner, and save it as a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from xbench.cli.read_options import with_read_options
+
+_FROM_RESULTS = "Taking a result's parameters"
+
+
+@with_read_options
+def command(
+    data: Annotated[str, typer.Option("--dataset", "-d", metavar="NAME|PATH", help="The data set.")] = "python-calls",
+    spec: Annotated[
+        str | None,
+        typer.Option("--learner", "-l", metavar="NAME[:param=value]", help="The learner.", show_default="swiftxml"),
+    ] = None,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The model's folder.")] = Path("xbench-model"),
+    all_rows: Annotated[bool, typer.Option("--all-rows", help="Fit on the test rows too.")] = False,
+    seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="The learner's seed.")] = 0,
+    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Threads.", show_default="all cores")] = None,
+    from_results: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A results folder.", rich_help_panel=_FROM_RESULTS)
+    ] = None,
+    variant: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The result's variant.", rich_help_panel=_FROM_RESULTS)
+    ] = None,
+    reveal: Annotated[
+        str | None, typer.Option(metavar="LEVEL", help="The level that was tuned for.", rich_help_panel=_FROM_RESULTS)
+    ] = None,
+    *,
+    read_options: dict[str, Any],
+) -> None:
+    """Fit a learner, and save it with its vectoriser and label names for `xbench predict`."""
+    import shlex
+    from dataclasses import replace
+
+    from rich.progress import Progress
+
+    from xbench.cli.console import err, say
+    from xbench.errors import InputError
+    from xbench.exchange.staging import check_free
+    from xbench.loading import load_dataset
+    from xbench.model import Model, replaceable
+    from xbench.protocol import parse_level
+    from xbench.results.recall import recall_learner
+    from xbench.runner.costs import usable_cores
+    from xbench.specs import learner_name, parse_spec
+    from xbench.training import inductive
+
+    if from_results is None and (variant or reveal):
+        raise InputError("--variant and --reveal choose a stored result; name its folder with --from-results")
+    check_free(out, replaceable(out))
+    level = None if reveal is None else parse_level(reveal)
+    if from_results is None:
+        learner, dataset = inductive(spec or "swiftxml"), load_dataset(data, **read_options)
+    else:
+        dataset = load_dataset(data, **read_options)
+        learner, result = recall_learner(from_results, dataset, spec, variant, level, seed)
+        say(f"Using the parameters of {result.variant} at level {result.reveal}: {result.params}")
+    learner = replace(learner, random_state=seed, n_jobs=threads or usable_cores())
+    with Progress(console=err, transient=True, disable=not err.is_terminal) as bar:
+        task = bar.add_task("Fitting", total=None)
+        model = Model.train(
+            learner,
+            dataset,
+            all_rows=all_rows,
+            progress=lambda done, total: bar.update(task, completed=done, total=total),
+        )
+    model.save(out)
+    rows = f"all {len(dataset.train) + len(dataset.test):,} rows"
+    rows = rows if all_rows else f"{len(dataset.train):,} training rows (--all-rows adds {len(dataset.test):,} more)"
+    local = ["-l", name] if ".py:" in (name := parse_spec(spec or "")[0]) else []
+    say(f"Saved {learner_name(type(learner))}, fitted on {rows}, in {out}")
+    say(f"To use it: {shlex.join(['xbench', 'predict', str(out), 'FILE', *local])}")

@@ -1,0 +1,145 @@
+"""Any learner as a scikit-learn estimator."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from scipy import sparse
+from scipy.sparse import csr_array
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from xbench import protocol, scoring
+from xbench.dataset import Rows
+from xbench.errors import InputError
+from xbench.learner import Learner, Task
+from xbench.matrices import as_labels, empty
+from xbench.metric import Outcome
+from xbench.predicting import rank_new_labels, texts_in
+from xbench.ranking import PAD, Ranking
+from xbench.specs import RUNNER_FIELDS, build_learner, learner_name, reconfigure, settings_of
+from xbench.training import inductive
+
+_PREFIX = "learner__"
+
+
+class Estimator(ClassifierMixin, BaseEstimator):
+    """Lets a learner sit in a `Pipeline` or a `GridSearchCV`, where its parameters are `learner__NAME`.
+
+    `learner` is an instance, or is written as on the command line; its inductive form is fitted. `y` is a rows × labels
+    matrix of 0 and 1, or a class for each row. `predict` marks the `k` best labels, or gives the best class. `score`
+    is `metric`, with `reveal` percent of each row's labels revealed.
+    """
+
+    def __init__(
+        self,
+        learner: Learner | str = "pfastrexml",
+        *,
+        k: int = 5,
+        metric: str = "P@1",
+        reveal: int = 0,
+        label_features: Any = None,
+        random_state: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.learner = learner
+        self.k = k
+        self.metric = metric
+        self.reveal = reveal
+        self.label_features = label_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        inner = settings_of(self._built()) if deep else {}
+        return super().get_params(deep=False) | {_PREFIX + key.replace(".", "__"): each for key, each in inner.items()}
+
+    def set_params(self, **params: Any) -> Self:
+        inner = {key: params.pop(key) for key in list(params) if key.startswith(_PREFIX)}
+        settings = {key.removeprefix(_PREFIX).replace("__", "."): value for key, value in inner.items()}
+        super().set_params(**params, **{key: settings.pop(key) for key in RUNNER_FIELDS if key in settings})
+        if settings:
+            learner = self._built()
+            self.learner = reconfigure(learner, settings, learner_name(type(learner)))
+        return self
+
+    def fit(self, X: Any, y: Any) -> Self:
+        learner = inductive(self.learner)
+        threads = None if self.n_jobs is None else effective_n_jobs(self.n_jobs)
+        own = {"random_state": self.random_state, "n_jobs": threads}
+        learner = replace(learner, **{name: value for name, value in own.items() if value is not None})
+        classes = _classes_in(y)
+        self.multilabel_, self.sparse_output_ = classes is None, sparse.issparse(y)
+        self.classes_ = np.arange(as_labels(y).shape[1]) if classes is None else np.unique(classes)
+        rows = _rows(X, self._indicators(y), learner)
+        task = Task.from_arrays(rows.features, rows.labels, texts=rows.texts, label_features=self.label_features)
+        self.learner_ = learner.fit(task)
+        self.n_features_in_, self.inverse_propensities_ = rows.features.shape[1], task.label_space.inverse_propensities
+        return self
+
+    def rank(self, X: Any, k: int | None = None, known: Any = None) -> Ranking:
+        """Each row's best labels, as positions in `classes_`, less those that the matrix `known` marks."""
+        check_is_fitted(self, "learner_")
+        if known is None:
+            known = empty(X.shape[0] if sparse.issparse(X) else len(X), len(self.classes_))
+        return rank_new_labels(self.learner_, _rows(X, known, self.learner_), self.k if k is None else k)
+
+    def predict(self, X: Any) -> Any:
+        check_is_fitted(self, "learner_")
+        if not self.multilabel_:
+            # A row for which the learner ranks nothing gets the most frequent class, the one of least weight.
+            best = self.rank(X, 1).labels[:, 0]
+            return self.classes_[np.where(best == PAD, self.inverse_propensities_.argmin(), best)]
+        labels = self.rank(X).labels
+        marked = _marked(labels, len(self.classes_)).astype(np.int8)
+        return marked if self.sparse_output_ else marked.toarray()
+
+    def score(self, X: Any, y: Any) -> float:
+        """The metric, as a fraction, under the warm-start protocol with the masks of seed 0."""
+        check_is_fitted(self, "learner_")
+        if (level := protocol.parse_level(self.reveal)) == "given":
+            raise InputError("reveal must be a percentage here; pass labels known on arrival to rank(X, known=...)")
+        revealed, hidden = protocol.reveal(self._indicators(y), level, 0)
+        ranking = self.rank(X, scoring.deepest([self.metric]), revealed)
+        return scoring.score(Outcome(ranking, hidden, self.inverse_propensities_), [self.metric])[self.metric]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
+        return tags
+
+    def _built(self) -> Learner:
+        return build_learner(self.learner) if isinstance(self.learner, str) else self.learner
+
+    def _indicators(self, y: Any) -> csr_array:
+        """A class that training never saw marks nothing, and so counts as a miss."""
+        if (classes := _classes_in(y)) is None:
+            return as_labels(y)
+        positions = np.where(np.isin(classes, self.classes_), np.searchsorted(self.classes_, classes), PAD)
+        return _marked(positions[:, None], len(self.classes_))
+
+
+def _classes_in(y: Any) -> Any:
+    """The class of each row, or None where `y` is a matrix of 0 and 1."""
+    if sparse.issparse(y):
+        return None
+    array = np.asarray(y) if hasattr(y, "shape") else np.array(y, object)
+    if array.ndim == 1 and not any(isinstance(each, list | tuple | set | np.ndarray) for each in array):
+        return np.asarray(y)
+    if array.ndim != 2 or not ((array == 0) | (array == 1)).all():
+        raise InputError("y must be a class for each row, or a matrix of 0 and 1, which MultiLabelBinarizer makes")
+    return None
+
+
+def _marked(labels: Any, size: int) -> csr_array:
+    rows, ranks = np.nonzero(labels != PAD)
+    return as_labels(csr_array((np.ones(len(rows)), (rows, labels[rows, ranks])), shape=(len(labels), size)))
+
+
+def _rows(X: Any, labels: Any, learner: Learner) -> Rows:
+    if (texts := texts_in(X)) is None:
+        return Rows(X, labels)
+    if not learner.needs_text:
+        raise InputError(f"{learner_name(type(learner))} takes features; put a TfidfVectorizer before it in a Pipeline")
+    return Rows(empty(len(texts), 0), labels, texts)
