@@ -1,6 +1,6 @@
 """The interfaces through which data comes in: file formats, and data sets that make themselves."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Annotated, Literal
@@ -8,9 +8,10 @@ from typing import IO, Annotated, Literal
 from annotated_types import Ge, Gt, Le, Lt
 
 from xbench.dataset import Dataset, LabelSpace, Rows
+from xbench.decoding import read_text
 from xbench.errors import InputError
 from xbench.parameters import Configurable
-from xbench.streams import open_data
+from xbench.streams import open_data, text_blocks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +52,8 @@ class Format:
     Rows with texts and no features get theirs from the loader, which also scales rows and sets A and B.
     """
 
-    ignores: Collection[str] = ()
-    """The options that mean nothing for this layout. A user who gives one is warned."""
+    understands: Collection[str] | None = None
+    """The options that `read` heeds, if it says. A user who gives another is warned."""
 
     def detect(self, path: Path) -> bool:
         """Whether the file or folder is in this layout."""
@@ -74,6 +75,16 @@ class Format:
     def open(path: Path) -> IO[bytes]:
         """Open a file that may be gzip, bzip2 or xz. Damage, a web page and endless expansion raise `InputError`."""
         return open_data(path)
+
+    @staticmethod
+    def text(path: Path, encoding: str | None = None) -> str:
+        """A whole file as text, decompressed and decoded, with line feeds as its line ends."""
+        return read_text(path, encoding)
+
+    @staticmethod
+    def blocks(path: Path) -> Iterator[bytes]:
+        """A text file of any size, decompressed, in runs of whole lines that each end with a line feed."""
+        return text_blocks(path)
 
 
 class DatasetSource(Configurable):

@@ -25,7 +25,7 @@ FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "header_row": (int, "N", "The line that names the columns; 0 if none does."),
     "sheet": (str, "NAME", "The sheet of a workbook."),
     "first_feature": (int, "0|1", "The number of the first feature in LIBSVM files."),
-    "split": (str, "RULE", "random (the default), time:COLUMN, group:COLUMN or fold:N."),
+    "split": (str, "RULE", "random (the default), time:COLUMN, group:COLUMN, column:COLUMN or fold:N."),
     "test_fraction": (float, "SHARE", "The share of a single file held out for testing (0.2)."),
     "split_seed": (int, "N", "The seed of a random or group split (0)."),
     "embeddings": (str, "MODEL", "Make features with this sentence-transformer, not TF-IDF."),

@@ -1,10 +1,10 @@
 """Checking the reading options, and finding those that a `dataset.toml` gives."""
 
 import codecs
-import dataclasses
+import logging
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,14 @@ from xbench.errors import InputError, unknown_name
 from xbench.parameters import parameters
 from xbench.sources import ReadOptions
 
+log = logging.getLogger(__name__)
+
 SETTINGS_FILE = "dataset.toml"
 FILE_OPTIONS = ("train_file", "test_file", "label_file")
+LOADER_OPTIONS = ("format", "embeddings", "scale_rows", "propensity_a", "propensity_b")
+"""Those that no format need heed."""
 _CHARACTERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|", "newline": "\n"}
-_SPLIT = re.compile(r"random|(time|group):.+|fold:[1-9]\d*")
+_SPLIT = re.compile(r"random|(time|group|column):.+|fold:[1-9]\d*")
 
 
 def check_options(given: Mapping[str, Any], owner: str = "reading options", folder: Path = Path()) -> dict[str, Any]:
@@ -30,10 +34,6 @@ def check_options(given: Mapping[str, Any], owner: str = "reading options", fold
     return checked | {name: folder / checked[name].expanduser() for name in FILE_OPTIONS if checked.get(name)}
 
 
-def given_options(options: ReadOptions) -> dict[str, Any]:
-    return {name: value for name, value in dataclasses.asdict(options).items() if value is not None}
-
-
 def settings_beside(path: Path) -> dict[str, Any]:
     """The options of the `dataset.toml` in a folder, or beside a file."""
     file = (path if path.is_dir() else path.parent) / SETTINGS_FILE
@@ -42,12 +42,21 @@ def settings_beside(path: Path) -> dict[str, Any]:
     data = file.read_bytes()
     try:
         text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-        return check_options(tomllib.loads(text), str(file), file.parent)
+        settings = check_options(tomllib.loads(text), str(file), file.parent)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{file}, line {line}: this is not UTF-8, which TOML requires; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f'{file} is not valid TOML: {error}; write lines such as split = "time:date"') from None
+    if not path.is_dir() and settings.get("train_file", Path()).resolve() != path.resolve():
+        # The user asked for this file, and not for those that the folder's data set is made of.
+        return {name: value for name, value in settings.items() if name not in ("train_file", "test_file")}
+    return settings
+
+
+def warn_of_unused(options: Mapping[str, Any], used: Collection[str], subject: object) -> None:
+    if unused := [flag(name) for name in options if name not in (*used, *LOADER_OPTIONS)]:
+        log.warning("%s does not apply to %s, and is ignored", ", ".join(unused), subject)
 
 
 def flag(name: str) -> str:
@@ -75,7 +84,7 @@ def _convert(name: str, value: Any, owner: str) -> Any:
 
 def _problem(name: str, value: Any) -> str | None:
     if name == "split" and not _SPLIT.fullmatch(value):
-        return "write random, time:COLUMN, group:COLUMN or fold:NUMBER"
+        return "write random, time:COLUMN, group:COLUMN, column:COLUMN or fold:NUMBER"
     if name == "delimiter" and (len(value) != 1 or value in '"\r\n'):
         return "give one character, or 'tab'"
     if name.endswith("_columns") and not value:
