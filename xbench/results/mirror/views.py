@@ -5,12 +5,14 @@ MLflow does not document the views' format. Were it to change, the links would o
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
-from xbench.protocol import ascending
+from xbench.protocol import Level, ascending
 from xbench.results.mirror import names
 from xbench.results.record import Result
 
 _HEADLINES = ("P@1", "PSP@5")
+_MOST_CHARTS = 12  # older servers hold 5,000 characters in a tag
 
 
 def links(server: str, experiment: str) -> dict[str, str]:
@@ -26,11 +28,30 @@ def view_tags(results: Sequence[Result]) -> dict[str, str]:
     metrics = list(dict.fromkeys(name for result in results for name in result.metrics))
     headlines = [name for name in _HEADLINES if name in metrics] or metrics[:2]
     levels = ascending(result.reveal for result in results if result.metrics)
-    columns = [f"metrics.`{names.at_level(level, name)}`" for name in headlines for level in levels]
-    table = {
-        "selectedColumns": ["params.`learner`", "params.`dataset`", *columns],
-        "runsHiddenMode": "SHOW_ALL",
-        **({"orderByKey": columns[0], "orderByAsc": False} if columns else {}),
-    }
-    views = {"xbench": table, "xbench-charts": table}
+    table = _table(headlines, list(dict.fromkeys(levels[:1] + levels[-1:])))
+    views = {"xbench": table, "xbench-charts": table | _charts(list(dict.fromkeys(headlines + metrics)), levels)}
     return {f"mlflow.sharedViewState.{name}": json.dumps(view) for name, view in views.items()}
+
+
+def _table(metrics: Sequence[str], levels: Sequence[Level]) -> dict[str, Any]:
+    """Few enough columns for a laptop, sorted by the last."""
+    widths = {"params.`learner`": 105, "params.`dataset`": 105}
+    keys = [names.at_level(level, name) for name in metrics for level in levels]
+    widths |= {f"metrics.`{key}`": 25 + 7 * len(key) for key in keys}
+    view = {"selectedColumns": list(widths), "columnOrder": list(widths), "columnWidths": widths}
+    order = {"orderByKey": list(widths)[-1], "orderByAsc": False}
+    return view | order | {"runsHiddenMode": "SHOW_ALL", "viewMaximized": True}
+
+
+def _charts(metrics: Sequence[str], levels: Sequence[Level]) -> dict[str, Any]:
+    """The metrics against the level come first. MLflow adds a section below for each other prefix."""
+    has_lines = len([level for level in levels if level != "given"]) > 1
+    keys = {name: names.key(name) if has_lines else names.at_level(levels[0], name) for name in metrics[:_MOST_CHARTS]}
+    common = {"type": "LINE" if has_lines else "BAR", "metricSectionId": "xbench", "xAxisKey": "step", "range": {}}
+    charts = [
+        common | {"uuid": key, "metricKey": key, "displayName": name, "deleted": False, "isGenerated": False}
+        for name, key in keys.items()
+    ]
+    title = "By percentage revealed (the step)" if has_lines else "Metrics"
+    section = {"uuid": "xbench", "name": title, "display": True, "isReordered": True, "columns": 2, "cardHeight": 440}
+    return {"compareRunCharts": charts, "compareRunSections": [section], "isAccordionReordered": True}

@@ -13,15 +13,14 @@ from scipy import sparse
 import xbench
 
 
-def require(module: str, package: str | None = None) -> ModuleType:
+def require(module: str) -> ModuleType:
     """The module, or a skip that says how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        package = package or module.partition(".")[0]
-        raise xbench.Unsupported(
-            f'it needs {package} ({error}); run `pip install {package}`, or `pip install ".[peers]"` in a clone of xbench'
-        ) from error
+        package = module.partition(".")[0]
+        mend = f'run `pip install {package}`, or `pip install ".[peers]"` in a clone of xbench'
+        raise xbench.Unsupported(f"it needs {package} ({error}); {mend}") from error
 
 
 def as_matrix(matrix: sparse.csr_array) -> sparse.csr_matrix:

@@ -86,9 +86,9 @@ class ScikitLearn(ForeignModel):
         try:
             cls = pkgutil.resolve_name(self.estimator)
         except ModuleNotFoundError as error:
-            if error.name and "." not in error.name:
+            if error.name and "." not in error.name and error.name != self.estimator:
                 raise xbench.Unsupported(f"it needs {error.name}; run `pip install {error.name}`") from error
-            raise xbench.InputError(f"sklearn: there is no {self.estimator}; check the import path") from error
+            raise xbench.InputError(f"sklearn: there is no {self.estimator}; give a whole import path") from error
         except (AttributeError, ValueError) as error:
             raise xbench.InputError(f"sklearn: there is no {self.estimator}; give a whole import path") from error
         not_one = xbench.InputError(f"sklearn: {self.estimator} is not a classifier; try sklearn.svm.LinearSVC")

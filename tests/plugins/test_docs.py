@@ -1,0 +1,65 @@
+"""The docs' code is run, and the generated page is current."""
+
+import os
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT, run_cli
+from xbench.testing import CHECKS
+
+EXAMPLE, TUTORIAL = ROOT / "plugins/example", ROOT / "docs/plugins.md"
+
+
+def blocks(page, languages):
+    return re.findall(rf"^```(?:{languages})\n(.*?)^```$", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def tutorial_files():
+    """Each block begins with a comment that names its file."""
+    parts = [block.partition("\n") for block in blocks(TUTORIAL, "python|toml")]
+    return {name.removeprefix("# "): code for name, _, code in parts}
+
+
+def test_the_tutorial_builds_the_example():
+    paths = [EXAMPLE / "pyproject.toml", *EXAMPLE.glob("*.py"), *EXAMPLE.glob("xbench_example/*.py")]
+    assert tutorial_files() == {path.relative_to(EXAMPLE).as_posix(): path.read_text() for path in paths}
+
+
+def test_the_tutorial_works_up_to_its_install(tmp_path):
+    """The commands after it are run by the test of installing."""
+    (tmp_path / "xbench_example").mkdir()
+    for name in ("xbench_example/centroids.py", "test_centroids.py"):
+        (tmp_path / name).write_text(tutorial_files()[name])
+    run, check = (
+        run_cli(*shlex.split(command)[1:], cwd=tmp_path, env={"XBENCH_MLFLOW": "off"})
+        for command in blocks(TUTORIAL, "sh")[:2]
+    )
+    assert run.returncode == 0, run.stderr
+    assert "Centroids" in run.stdout
+    assert [line.split()[:2] for line in check.stdout.splitlines()] == [["ok", name] for name in CHECKS]
+    assert check.returncode == 0
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "test_centroids.py"], cwd=tmp_path, check=True)
+
+
+def test_the_tutorial_lists_every_check():
+    assert re.findall(r"^\| `([\w-]+)`", TUTORIAL.read_text().partition("### The checks")[2], re.MULTILINE) == [*CHECKS]
+
+
+def test_the_readmes_python_runs(tmp_path):
+    code = blocks(ROOT / "README.md", "python")
+    if not code:
+        pytest.skip("the README has no Python")
+    (tmp_path / "readme.py").write_text("\n".join(code), encoding="utf-8")
+    environment = os.environ | {"XBENCH_MLFLOW": "off"}
+    done = subprocess.run([sys.executable, "readme.py"], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_learners_page_is_current():
+    script = runpy.run_path(str(ROOT / "docs/generate_learners.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run `python docs/generate_learners.py`"
