@@ -1,31 +1,96 @@
 """The Extreme Classification Repository's numeric layouts."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 import xbench
-from xbench_plugins.formats.companions import assemble, read_integers
-from xbench_plugins.formats.folders import find
+from xbench_plugins.formats import companions, splitting
+from xbench_plugins.formats.folders import FolderFormat, files_in, find, matching, require, train_and_test
 from xbench_plugins.formats.numeric.lines import read_with_header
+from xbench_plugins.formats.text import first_lines
+from xbench_plugins.formats.vocabulary import no_columns, unlabelled
+
+_HEADER = re.compile(r"-?\d+(\s+-?\d+){1,2}\s*(#.*)?")
+_SEPARATE = r"(trn|tst)_x_(y|xf)\.txt"
 
 
-class Repository(xbench.Format):
+class Repository(FolderFormat):
     """The Extreme Classification Repository's numeric text: combined, with split files, or separate."""
 
+    understands = (*companions.OPTIONS, *splitting.OPTIONS)
+
     def detect(self, path: Path) -> bool:
-        return path.is_dir()
+        return bool(matching(path, _SEPARATE)) or any(map(_has_header, files_in(path)))
 
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
-        if data := find(path, r".*_data\.txt"):
-            rows = _combined(data)
-            sides = [rows.take(read_integers(find(path, rf".*{side}split\.txt"))[:, 0] - 1) for side in ("tr", "tst")]
-        elif find(path, r"trn_x_y\.txt"):
-            files = [find(path, rf"{side}_x_y\.txt") for side in ("trn", "tst")]
-            sides = [xbench.Rows(None, read_with_header(file, "labels").features) for file in files]
+        sides: Sequence[xbench.Rows]
+        if matching(path, r"(trn|tst)_x_y\.txt") or (matching(path, _SEPARATE) and not _combined_files(path)):
+            sides = [_separate(path, side) for side in ("trn", "tst")]
         else:
-            sides = [_combined(find(path, rf"{side}\.txt")) for side in ("train", "test")]
-        return assemble(path, options, *sides)
+            sides = [_combined(file) for file in train_and_test(path, options, _has_header)]
+        if len(sides) == 1 and options.split != "random" and matching(path, r".*(tr|tst)split\.txt"):
+            sides = _fold(sides[0], path, options)
+        else:
+            sides = splitting.two_sides(sides, options, path)
+        return companions.assemble(path, options, sides)
+
+    def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
+        is_matrix = len("".join(first_lines(path)[:1]).partition("#")[0].split()) == 2
+        columns = ("features",) if is_matrix else ("features", "labels")
+        return unlabelled(read_with_header(path, *columns).features, label_space)
+
+
+def _has_header(file: Path) -> bool:
+    """Bare numbers on the first line alone: a table of interactions has them on every line."""
+    if companions.is_companion(file) or not (lines := first_lines(file)):
+        return False
+    return bool(_HEADER.fullmatch(lines[0])) and not (len(lines) > 1 and re.fullmatch(r"[\d.]+(\s+[\d.]+)+", lines[1]))
+
+
+def _combined_files(path: Path) -> list[Path]:
+    return [file for file in files_in(path) if file not in matching(path, _SEPARATE) and _has_header(file)]
 
 
 def _combined(file: Path) -> xbench.Rows:
     lines = read_with_header(file, "features", "labels")
     return xbench.Rows(lines.features, lines.labels)
+
+
+def _separate(folder: Path, side: str) -> xbench.Rows:
+    label_file = require(folder, f"{side}_X_Y.txt")
+    labels = read_with_header(label_file, "labels").features
+    features = no_columns(labels.shape[0])
+    if matching(folder, r"(trn|tst)_x_xf\.txt"):
+        features = read_with_header(require(folder, f"{side}_X_Xf.txt"), "features").features
+    try:
+        return xbench.Rows(features, labels)
+    except xbench.InputError as error:
+        raise xbench.InputError(f"{label_file}: {error}") from error
+
+
+def _fold(rows: xbench.Rows, folder: Path, options: xbench.ReadOptions) -> list[xbench.Rows]:
+    kind, fold = splitting.rule(options)
+    if options.split and kind != "fold":
+        raise xbench.InputError(f"{folder} has no columns to split by {options.split}; give fold:N or random")
+    splitting.warn_if_asked_to_split(options, folder)
+    sides = []
+    for side in ("tr", "tst"):
+        file = find(folder, rf".*{side}split\.txt") or require(folder, f"*_{side}Split.txt")
+        sides.append(_row_numbers(file, int(fold or 1), len(rows)))
+    if len(shared := np.intersect1d(*sides)):
+        raise xbench.InputError(f"{folder}: row {shared[0] + 1} is in both split files; keep it in one")
+    return [rows.take(numbers) for numbers in sides]
+
+
+def _row_numbers(file: Path, fold: int, rows: int) -> np.ndarray:
+    table, lines = companions.read_integers(file)
+    if fold > table.shape[1]:
+        raise xbench.InputError(f"{file} has {table.shape[1]} folds, so there is no fold {fold}; choose one of them")
+    numbers = table[:, fold - 1]
+    if len(outside := np.flatnonzero((numbers < 1) | (numbers > rows))):
+        where = f"{file}, line {lines[outside[0]]}"
+        raise xbench.InputError(f"{where}: '{numbers[outside[0]]}' is not a row; count them from 1 to {rows}")
+    return numbers - 1

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 import xbench
 from xbench_plugins.formats.limits import LIMITS, check_limit
-from xbench_plugins.formats.text import blocks, decode, quoted
+from xbench_plugins.formats.text import quoted
 
 _CONTENT_LINE = re.compile(rb"^[ \t\r]*([^#\s][^#\n]*).*\n", re.MULTILINE)
 
@@ -45,7 +45,9 @@ class Lines:
 
 def read_with_header(path: Path, *columns: str) -> Lines:
     """A file whose first line gives its rows, and then its `columns`: "features", "labels" or both."""
-    rest, line, header = _split_header(blocks(path))
+    rest, line, header = _split_header(xbench.Format.blocks(path))
+    if not header:
+        raise xbench.InputError(f"{path} is empty; export or download it again")
     if not re.fullmatch(rf"[0-9]{{1,30}}(\s+[0-9]{{1,30}}){{{len(columns)}}}", header):
         expected = " ".join(("rows", *columns))
         raise xbench.InputError(f"{path}, line {line}: {quoted(header)} is not a header; write '{expected}' there")
@@ -58,7 +60,7 @@ def read_with_header(path: Path, *columns: str) -> Lines:
 
 def read_without_header(path: Path, named: bool = False) -> Lines:
     scanner = _Scanner(path, LIMITS["features"], LIMITS["labels"], "the limit of", 1, named)
-    lines = scanner.read(blocks(path))
+    lines = scanner.read(xbench.Format.blocks(path))
     return lines.take(~lines.is_empty)
 
 
@@ -147,7 +149,10 @@ class _Scanner:
 
     def _names(self, block: bytes, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> list[str]:
         fields = b"".join(block[start:end].strip() + b"\n" for start, end in zip(starts, ends, strict=True))
-        return decode(fields, self.path).split("\n")[:-1]
+        try:
+            return fields.decode().split("\n")[:-1]
+        except UnicodeDecodeError:
+            return fields.decode("cp1252", "replace").split("\n")[:-1]
 
     def _sort(self, matrix: csr_array, block: bytes, starts: NDArray[np.int64]) -> None:
         matrix.sort_indices()

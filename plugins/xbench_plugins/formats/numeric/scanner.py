@@ -82,12 +82,12 @@ def scan(
 
 @inline_kernel
 def _is_space(byte: np.uint8) -> bool:
-    return byte == _SPACE or byte == _TAB or byte == _RETURN  # noqa: SIM109
+    return byte == _SPACE or byte == _TAB or byte == _RETURN
 
 
 @inline_kernel
 def _ends_token(byte: np.uint8) -> bool:
-    return _is_space(byte) or byte == _NEWLINE or byte == _HASH  # noqa: SIM109
+    return _is_space(byte) or byte == _NEWLINE or byte == _HASH
 
 
 @inline_kernel

@@ -1,0 +1,42 @@
+"""AttentionXML's layout: a file of texts and a file of labels for each side."""
+
+from pathlib import Path
+
+import xbench
+from xbench_plugins.formats import companions, splitting
+from xbench_plugins.formats.folders import FolderFormat, matching, require
+from xbench_plugins.formats.label_files import named_space
+from xbench_plugins.formats.text import as_many_lines_as, read_lines
+from xbench_plugins.formats.vocabulary import label_matrix, names_in, text_rows
+
+
+class AttentionXml(FolderFormat):
+    """AttentionXML's texts, one a line, and its label names, with spaces between."""
+
+    understands = (*companions.OPTIONS, "split", "label_separator")
+
+    def detect(self, path: Path) -> bool:
+        return bool(matching(path, r"train_labels\.txt") and matching(path, r"(train|test)(_raw)?_texts\.txt"))
+
+    def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
+        sides = [_read_side(path, side, options) for side in ("train", "test")]
+        names = names_in(row for _, labels in sides for row in labels)
+        rows = [text_rows(texts, label_matrix(labels, names)) for texts, labels in sides]
+        space = named_space(path, options, names)
+        return companions.assemble(path, options, splitting.two_sides(rows, options, path), space)
+
+
+def _read_side(folder: Path, side: str, options: xbench.ReadOptions) -> tuple[list[str], list[list[str]]]:
+    text_file = require(folder, f"{side}_raw_texts.txt", rf"{side}_texts\.txt")
+    label_file = require(folder, f"{side}_labels.txt")
+    texts, lines = read_lines(text_file, options.encoding), read_lines(label_file, options.encoding)
+    # A blank line at the end of one file is a row only if the other file has something for it.
+    count = max(map(_filled_length, (texts, lines)))
+    if min(len(texts), len(lines)) < count:
+        as_many_lines_as(_filled_length(texts), f"texts in {text_file.name}", label_file, options.encoding)
+    pieces = (line.split(options.label_separator or None) for line in lines[:count])
+    return texts[:count], [[name.strip() for name in row if name.strip()] for row in pieces]
+
+
+def _filled_length(lines: list[str]) -> int:
+    return next((count for count in range(len(lines), 0, -1) if lines[count - 1].strip()), 0)

@@ -1,0 +1,108 @@
+"""LIBSVM's text: numeric lines with no header, so that the shape is decided once, from all of a data set's files."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array
+
+import xbench
+from xbench_plugins.formats import companions, splitting
+from xbench_plugins.formats.folders import FolderFormat, files_in, suffix, train_and_test
+from xbench_plugins.formats.label_files import label_count, named_space, numbered_space
+from xbench_plugins.formats.numeric.lines import Lines, NamedLabels, read_without_header
+from xbench_plugins.formats.tables.reading import SUFFIXES
+from xbench_plugins.formats.text import first_lines
+from xbench_plugins.formats.vocabulary import label_matrix, names_in, unlabelled
+
+log = logging.getLogger(__name__)
+
+_WITH_PAIRS = re.compile(r"([^:]*\s)?(qid:\d+\s+)?\d+:\S*(\s+\d+:.*|\s*#.*)?")
+_LABELS_ALONE = re.compile(r"[^\s,]+(,\s*[^\s,]+)*")
+_WHOLE_NUMBER = re.compile(r"[-+]?\d{1,18}(\.0*)?")
+Labelled = tuple[list[csr_array], xbench.LabelSpace]
+
+
+class Libsvm(FolderFormat):
+    """LIBSVM's lines of `labels index:value ...`, multilabel or multiclass, with numbers or names as labels."""
+
+    understands = (*companions.OPTIONS, *splitting.OPTIONS, "first_feature")
+
+    def detect(self, path: Path) -> bool:
+        return any(map(_fits, files_in(path)))
+
+    def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
+        files = train_and_test(path, options, _fits)
+        try:
+            parts = [read_without_header(file) for file in files]
+            labels, space = _numbered_labels(parts, path, options)
+        except NamedLabels as fault:
+            parts = [read_without_header(file, named=True) for file in files]
+            labels, space = _named_labels(parts, path, options, fault)
+        for file, part in zip(files, parts, strict=True):
+            if not len(part.numbers):
+                raise xbench.InputError(f"{file} is empty; export or download it again")
+        first, features = _features(parts, files, options.first_feature)
+        sides = splitting.two_sides(list(map(xbench.Rows, features, labels)), options, path)
+        return companions.assemble(path, options, sides, space, read_options={"first_feature": first})
+
+    def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
+        lines = read_without_header(path, named=True)
+        return unlabelled(_features([lines], [path], options.first_feature or 0)[1][0], label_space)
+
+
+def _fits(file: Path) -> bool:
+    if suffix(file) in SUFFIXES or companions.is_companion(file):
+        return False
+    first = next((line for line in first_lines(file) if ":" in line or not _LABELS_ALONE.fullmatch(line)), "")
+    return bool(_WITH_PAIRS.fullmatch(first))
+
+
+def _features(parts: Sequence[Lines], files: Sequence[Path], first: int | None) -> tuple[int, list[csr_array]]:
+    used = [part.features.indices for part in parts if part.features.nnz]
+    if first is None:
+        first = int(all(indices.min() > 0 for indices in used))
+    for file, part in zip(files, parts, strict=True):
+        if first and len(zeros := np.flatnonzero(part.features.indices == 0)):
+            line = part.numbers[np.searchsorted(part.features.indptr, zeros[0], side="right") - 1]
+            raise xbench.InputError(f"{file}, line {line}: there is a feature 0, but features count from 1; renumber")
+    width = max((int(indices.max()) + 1 - first for indices in used), default=0)
+    return first, [_renumbered(part.features, part.features.indices - first, width) for part in parts]
+
+
+def _numbered_labels(parts: Sequence[Lines], path: Path, options: xbench.ReadOptions) -> Labelled:
+    """Numbers are kept if a file lists the labels or if they start at 0. Otherwise they are mere names."""
+    used = np.unique(np.concatenate([part.labels.indices for part in parts]))
+    size = label_count(path, options)
+    if size is None and len(used) and used[0] == 0 and used[-1] < 1000 + 10 * len(used):
+        size = int(used[-1]) + 1
+    if size is None:
+        log.info("%s: the %s labels that occur are renumbered from 0, and keep their numbers as names", path, len(used))
+        labels = [_renumbered(part.labels, np.searchsorted(used, part.labels.indices), len(used)) for part in parts]
+        return labels, xbench.LabelSpace(len(used), names=[str(label) for label in used])
+    first = int(len(used) > 0 and used[0] > 0 and used[-1] == size)
+    if len(used) and used[-1] - first >= size:
+        raise xbench.InputError(f"{path} has a label {used[-1]}, but its file of labels names {size:,}; name them all")
+    labels = [_renumbered(part.labels, part.labels.indices - first, size) for part in parts]
+    return labels, numbered_space(path, options, size)
+
+
+def _named_labels(parts: Sequence[Lines], path: Path, options: xbench.ReadOptions, fault: NamedLabels) -> Labelled:
+    sides = [[[name.strip() for name in row.split(",") if name.strip()] for row in part.names] for part in parts]
+    counts = Counter(name for rows in sides for row in rows for name in row)
+    others = [name for name in counts if not _WHOLE_NUMBER.fullmatch(name)]
+    # A word or two among numbers, or numbers with no commas between them, are slips and not names.
+    is_stray = 0 < len(others) <= 2 and sum(counts[name] for name in others) * 4 < counts.total()
+    if (is_stray and len(others) < len(counts) / 2) or any(re.fullmatch(r"\d+(\s+\d+)+", name) for name in others):
+        raise fault
+    if not others:
+        sides = [[[str(int(name.partition(".")[0])) for name in row] for row in rows] for rows in sides]
+    names = names_in(row for rows in sides for row in rows)
+    return [label_matrix(rows, names) for rows in sides], named_space(path, options, names)
+
+
+def _renumbered(matrix: csr_array, columns: np.ndarray, width: int) -> csr_array:
+    return csr_array((matrix.data, columns, matrix.indptr), shape=(matrix.shape[0], width))

@@ -1,0 +1,45 @@
+"""The Extreme Classification Repository's raw texts: trn.json, tst.json and lbl.json."""
+
+from pathlib import Path
+
+import xbench
+from xbench_plugins.formats import companions, splitting
+from xbench_plugins.formats.folders import FolderFormat, matching, require
+from xbench_plugins.formats.label_files import label_count
+from xbench_plugins.formats.limits import LIMITS
+from xbench_plugins.formats.raw_records import RawRecord, read_raw
+from xbench_plugins.formats.text import first_lines, quoted
+from xbench_plugins.formats.vocabulary import matrix_of, text_rows
+
+
+class RepositoryRaw(FolderFormat):
+    """The Repository's raw JSON lines, with `uid`, `title`, `content` and `target_ind`."""
+
+    understands = (*companions.OPTIONS, "split")
+
+    def detect(self, path: Path) -> bool:
+        return any('"target_ind"' in line for file in matching(path, r"trn\.jsonl?") for line in first_lines(file))
+
+    def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
+        count = label_count(path, options)
+        texts, labels = [], []
+        for side in ("trn", "tst"):
+            file = require(path, f"{side}.json", rf"{side}\.jsonl")
+            records = list(read_raw(file, options.encoding))
+            texts.append([record.text for record in records])
+            labels.append([_labels(record, file, count or LIMITS["labels"]) for record in records])
+        size = count or 1 + max((label for rows in labels for row in rows for label in row), default=-1)
+        sides = [text_rows(side, matrix_of(rows, size)) for side, rows in zip(texts, labels, strict=True)]
+        return companions.assemble(path, options, splitting.two_sides(sides, options, path))
+
+
+def _labels(record: RawRecord, file: Path, limit: int) -> list[int]:
+    where = f"{file}, line {record.line}"
+    if not isinstance(record.labels, list):
+        raise xbench.InputError(f"{where}: there is no list under target_ind; write [] for a row with no labels")
+    for label in record.labels:
+        if type(label) is not int or not 0 <= label < limit:
+            raise xbench.InputError(
+                f"{where}: {quoted(str(label))} is not a label; write numbers from 0 to {limit - 1}"
+            )
+    return record.labels

@@ -1,0 +1,136 @@
+"""A table of (user, item) pairs. A user is a row with no features, and that user's items are its labels."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array
+
+import xbench
+from xbench_plugins.formats import companions
+from xbench_plugins.formats.label_files import named_space
+from xbench_plugins.formats.splitting import rule
+from xbench_plugins.formats.tables import names
+from xbench_plugins.formats.tables.cells import clean_label
+from xbench_plugins.formats.tables.sides import split, split_column
+from xbench_plugins.formats.tables.table import Table
+from xbench_plugins.formats.tables.times import time_ranks
+from xbench_plugins.formats.text import listed, quoted
+from xbench_plugins.formats.vocabulary import label_matrix, names_in, no_columns, ordered
+
+log = logging.getLogger(__name__)
+
+ItemsByUser = dict[str, list[str]]
+
+
+def holds_interactions(table: Table, options: xbench.ReadOptions) -> bool:
+    if options.user_column or options.item_column:
+        return True
+    if options.text_columns or options.label_columns or any(names.label_tier(name) in (0, 1) for name in table.columns):
+        return False
+    are_named = any(map(names.is_user, table.columns)) and any(map(names.is_item, table.columns))
+    return are_named or (
+        _is_unnamed(table) and not any(" " in cell.strip() for cell in table.strings("1") + table.strings("2"))
+    )
+
+
+def read_interactions(path: Path, tables: Sequence[Table], options: xbench.ReadOptions) -> xbench.Dataset:
+    """A single file is split by user, so that a test user is a newcomer, whose items the reveal levels hand out."""
+    user, item = _columns(tables[0], options)
+    log.info(
+        "%s: the users are %s and the items are %s; every pair counts alike", tables[0].path, *map(quoted, (user, item))
+    )
+    if len(tables) == 1 and rule(options)[0] in ("random", "column") and split_column(tables[0], options):
+        marked = split(tables, options)
+        tables = [tables[0].take(rows.tolist()) for rows in (marked.train, marked.test)]
+    parts = [_items_by_user(table, user, item) for table in tables]
+    items = names_in(row for part in parts for row in part.values())
+    space = named_space(path, options, items)
+    if len(parts) == 2:
+        return _given_sides(path, options, parts[0], parts[1], space)
+    users = list(parts[0])
+    sides = split([_first_rows(tables[0], user, users, options)], options, users)
+    rows = _rows(label_matrix(list(parts[0].values()), items))
+    return companions.assemble(
+        path, options, [rows.take(sides.train), rows.take(sides.test)], space, split_keys=sides.keys
+    )
+
+
+def read_new_users(table: Table, options: xbench.ReadOptions, space: xbench.LabelSpace) -> xbench.Rows:
+    """A row for each user, in the order in which they first occur, with that user's items as known labels."""
+    user, item = _columns(table, options)
+    by_user = _items_by_user(table, user, item)
+    users = dict.fromkeys(name for name in _identifiers(table, user) if name in by_user)
+    items = space.names or [str(label) for label in range(space.size)]
+    return _rows(label_matrix([by_user[name] for name in users], items))
+
+
+def _is_unnamed(table: Table) -> bool:
+    return list(table.columns)[:2] == ["1", "2"]
+
+
+def _columns(table: Table, options: xbench.ReadOptions) -> tuple[str, str]:
+    chosen = []
+    for place, (kind, given, fits) in enumerate(
+        (("user", options.user_column, names.is_user), ("item", options.item_column, names.is_item))
+    ):
+        found = [table.find(given)] if given else list(filter(fits, table.columns))
+        found = [name for name in found if re.search("(?i)id$", name)] or found
+        if not found and (len(table.columns) == 2 or _is_unnamed(table)):
+            found = [list(table.columns)[place]]
+        if len(found) != 1 or found == chosen:
+            raise xbench.InputError(
+                f"{table.path}: which of {listed(table.columns)} holds the {kind}s is not clear; give --{kind}-column"
+            )
+        chosen += found
+    return chosen[0], chosen[1]
+
+
+def _identifiers(table: Table, column: str) -> list[str]:
+    values = table.strings(column)
+    # pandas writes whole numbers like 12.0 when their column has a gap.
+    cleaned = {value: re.sub(r"^(\d+)\.0$", r"\1", clean_label(value)) for value in set(values)}
+    return [cleaned[value] for value in values]
+
+
+def _items_by_user(table: Table, user: str, item: str) -> ItemsByUser:
+    """Repeats are merged here, before any split, so that no pair is both revealed and hidden."""
+    pairs = list(zip(_identifiers(table, user), _identifiers(table, item), strict=True))
+    if gaps := [row for row, pair in enumerate(pairs) if not all(pair)]:
+        log.warning("%s: a row with no user or no item is skipped (%s in all)", table.where(gaps[0]), len(gaps))
+    distinct = dict.fromkeys(filter(all, pairs))
+    if repeats := len(pairs) - len(gaps) - len(distinct):
+        log.info("%s: %s repeated pairs are merged", table.path, f"{repeats:,}")
+    by_user: ItemsByUser = {name: [] for name in ordered(name for name, _ in distinct)}
+    for name, label in distinct:
+        by_user[name].append(label)
+    return by_user
+
+
+def _first_rows(table: Table, user: str, users: Sequence[str], options: xbench.ReadOptions) -> Table:
+    """A row to stand for each user in the split: the earliest, if it is by time."""
+    kind, column = rule(options)
+    order = np.argsort(time_ranks(table, column), kind="stable") if kind == "time" else np.arange(len(table))
+    owners = _identifiers(table, user)
+    first = {owners[row]: row for row in reversed(order.tolist())}
+    return table.take([first[name] for name in users])
+
+
+def _given_sides(
+    path: Path, options: xbench.ReadOptions, train: ItemsByUser, test: ItemsByUser, space: xbench.LabelSpace
+) -> xbench.Dataset:
+    """Where a user is on both sides, the training items are what is known of them, and are never the truth."""
+    items = space.names or ()
+    known = label_matrix([train.get(user, []) for user in test], items)
+    hidden = label_matrix([list(set(row).difference(train.get(user, ()))) for user, row in test.items()], items)
+    sides = [_rows(label_matrix(list(train.values()), items)), _rows(hidden)]
+    if not known.nnz:
+        return companions.assemble(path, options, sides, space)
+    log.info("%s: the test users' training items leave their rankings, and --reveal given shows them", path)
+    return companions.assemble(path, options, sides, space, known=known, excluded=known)
+
+
+def _rows(labels: csr_array) -> xbench.Rows:
+    return xbench.Rows(no_columns(labels.shape[0]), labels)

@@ -1,0 +1,139 @@
+"""From cells as people type them (`a, b`, `a;b`, `a|b`, `["a", "b"]`) to lists of labels."""
+
+import ast
+import json
+import logging
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+import xbench
+from xbench_plugins.formats.tables.cells import Cell, as_cell, as_list, clean_label, narrow
+from xbench_plugins.formats.text import listed, quoted
+
+log = logging.getLogger(__name__)
+
+ONE_LABEL = ""
+_SEPARATORS = ";|,\n\t、"
+_STRING = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
+_BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\((.*)\)", re.DOTALL)
+_ANGLED = re.compile(r"(<[^<>]+>)+")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!)")
+
+
+def parse_labels(
+    cells: Sequence[Cell], separator: str | None, where: Callable[[int], str]
+) -> tuple[list[list[str]], str | None]:
+    """Each cell's labels, and the separator: the one given, or the one that the cells show, if they show any."""
+    parsed = _without_brackets([cell if isinstance(cell, list) else narrow(cell).strip() for cell in cells], separator)
+    plain = {row: cell for row, cell in enumerate(parsed) if isinstance(cell, str) and cell}
+    if separator is None:
+        separator = _guess_separator(plain, where)
+    rows = [cell if isinstance(cell, list) else _split(cell, separator) for cell in parsed]
+    cleaned = {name: clean_label(name) for row in rows for name in row}
+    # pandas writes whole numbers like 12.0 when their column has a gap.
+    if all(re.fullmatch(r"\d+\.0|", name) for name in cleaned.values()):
+        cleaned = {typed: name.removesuffix(".0") for typed, name in cleaned.items()}
+    return [[cleaned[name] for name in row if cleaned[name]] for row in rows], separator
+
+
+def warn_of_slips(names: Iterable[str], subject: object) -> None:
+    """Labels that differ only in case or a final stop are kept apart, since `US` and `us` may be two things."""
+    spellings: dict[str, list[str]] = {}
+    for name in names:
+        spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(". "), []).append(name)
+        if _SPREADSHEET_ERROR.fullmatch(name):
+            log.warning("%s: %s is read as a label, but looks like a spreadsheet's error", subject, quoted(name))
+    if alike := [group for group in spellings.values() if len(group) > 1]:
+        log.warning(
+            "%s: %s are read as different labels%s; if they are one, spell them alike",
+            *(subject, listed(alike[0]), f", as are {len(alike) - 1} more such groups" if len(alike) > 1 else ""),
+        )
+
+
+def _without_brackets(cells: list[Cell], separator: str | None) -> list[Cell]:
+    """Brackets with no quotes inside mark a list only if every cell has them: `[draft]` alone is a label."""
+    texts = [cell for cell in cells if isinstance(cell, str) and cell and cell != "set()"]
+    if separator is None and all(map(_ANGLED.fullmatch, texts)) and any("><" in text for text in texts):
+        return [cell[1:-1].split("><") if isinstance(cell, str) else cell for cell in cells]
+    everywhere = all(map(_BRACKETED.fullmatch, texts))
+    return [_unbracketed(cell, everywhere) if isinstance(cell, str) else cell for cell in cells]
+
+
+def _unbracketed(cell: str, everywhere: bool) -> Cell:
+    if cell in ("[]", "{}", "()", "set()"):
+        return []
+    if not (found := _BRACKETED.fullmatch(cell)):
+        return cell
+    inside = cell[1:-1].replace("“", '"').replace("”", '"').strip()
+    try:
+        if found[1] is not None:
+            return as_list(as_cell(json.loads(f"[{inside}]", parse_int=str, parse_float=str, parse_constant=str)))
+    except (ValueError, RecursionError):
+        pass
+    # Python's lists, sets and tuples, and NumPy's arrays, which have no commas.
+    if re.fullmatch(r"(np\.str_\(|[\s,;)])*", _STRING.sub("", inside)):
+        return [_unescaped(string) for string in _STRING.findall(inside)]
+    if not everywhere:
+        return cell
+    if '"' in inside:  # PostgreSQL's arrays quote only where they must
+        return [quoted_item or bare for quoted_item, bare in re.findall(r'"([^"]*)"|([^,"]+)', inside)]
+    return inside.split() if re.fullmatch(r"[\d\s]+", inside) else inside
+
+
+def _unescaped(string: str) -> str:
+    try:
+        return ast.literal_eval(string) if "\\" in string else string[1:-1]
+    except (ValueError, SyntaxError):
+        return string[1:-1]
+
+
+def _split(cell: str, separator: str | None) -> list[str]:
+    if not separator:
+        return [cell]
+    if len(set(separator)) > 1 and set(separator) <= set(_SEPARATORS):
+        return re.split(f"[{re.escape(separator)}]", cell)
+    return cell.split(None if separator == " " else separator)
+
+
+def _guess_separator(cells: dict[int, str], where: Callable[[int], str]) -> str | None:
+    distinct = set(cells.values())
+    found = [mark for mark in _SEPARATORS if any(mark in cell for cell in distinct)]
+    if not found:
+        return _space_or_none(cells, where)
+    if len(found) == 1:
+        return found[0]
+    if len(fitting := [mark for mark in found if _others_lie_within_labels(distinct, mark, found)]) == 1:
+        return fitting[0]
+    first, second = (next(row for row, cell in cells.items() if mark in cell) for mark in found[:2])
+    raise xbench.InputError(
+        f"{where(max(first, second))}: labels may be separated by {found[0]!r}, as in {quoted(cells[first])}, or by "
+        f"{found[1]!r}, as in {quoted(cells[second])}; choose with --label-separator ({''.join(found)!r} means any)"
+    )
+
+
+def _others_lie_within_labels(cells: Iterable[str], separator: str, marks: Sequence[str]) -> bool:
+    """In `Law, civil;Tax`, the comma is part of a label if `Law` and `civil` are not labels in their own right."""
+    labels = {piece.strip() for cell in cells for piece in cell.split(separator)}
+    others = re.compile(f"[{re.escape(''.join(mark for mark in marks if mark != separator))}]")
+    compound = [[piece.strip() for piece in others.split(label)] for label in labels if others.search(label)]
+    made_of_labels = sum(labels.issuperset(pieces) for pieces in compound)
+    return 2 * len(compound) <= len(labels) and 10 * made_of_labels <= len(compound)
+
+
+def _space_or_none(cells: dict[int, str], where: Callable[[int], str]) -> str | None:
+    """`python pandas` may be two labels, and `machine learning` one. Words that combine freely are labels."""
+    counts = Counter(cells.values())
+    if not (spaced := [cell.split() for cell in counts if " " in cell]):
+        return None
+    words = {word for cell in counts for word in cell.split()}
+    if all(word.isdecimal() for word in words) or all(word.startswith(("#", "__label__")) for word in words):
+        return " "
+    made_of_labels = any(all(word in counts for word in cell) for cell in spaced)
+    if not made_of_labels and len(counts) <= min(len(words), len(cells) / 2):
+        return ONE_LABEL
+    row = next(row for row, cell in cells.items() if " " in cell)
+    raise xbench.InputError(
+        f"{where(row)}: {quoted(cells[row])} may be one label or several; give --label-separator none or space"
+    )

@@ -1,0 +1,81 @@
+"""The two things that a table can be: texts with labels, or (user, item) pairs."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import xbench
+from xbench_plugins.formats import companions, label_files, splitting
+from xbench_plugins.formats.folders import FolderFormat, files_in, plain_name, suffix, train_and_test
+from xbench_plugins.formats.tables.delimited import DELIMITERS
+from xbench_plugins.formats.tables.documents import read_documents, read_new_documents
+from xbench_plugins.formats.tables.interactions import holds_interactions, read_interactions, read_new_users
+from xbench_plugins.formats.tables.reading import BINARY, SUFFIXES, read_table
+from xbench_plugins.formats.tables.table import Table
+from xbench_plugins.formats.text import first_bytes, first_lines
+
+_PAIRS_FILE = re.compile(r"(interactions|ratings)\.(csv|tsv|dat|txt|parquet)|u\.data")
+_NOT_ROWS = re.compile(r"(sample_?submission|dataset_info|state|config|meta(data)?)\.\w+")
+_OPTIONS = (*companions.OPTIONS, *splitting.OPTIONS, "delimiter", "header_row", "sheet", "user_column", "item_column")
+
+
+class TextTable(FolderFormat):
+    """CSV, TSV, JSON lines, Parquet or xlsx, with columns of text and of labels. One file, or train and test."""
+
+    understands = (*_OPTIONS, "text_columns", "label_columns", "known_column", "label_separator")
+
+    def detect(self, path: Path) -> bool:
+        if path.is_dir():
+            return any(map(_fits, files_in(path)))
+        return suffix(path) in SUFFIXES or first_bytes(path).startswith(BINARY) or _is_delimited(path)
+
+    def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
+        tables = [read_table(file, options) for file in train_and_test(path, options, _fits)]
+        return (read_interactions if _are_pairs(tables[0], options) else read_documents)(path, tables, options)
+
+    def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
+        table = read_table(path, options)
+        return (read_new_users if _are_pairs(table, options) else read_new_documents)(table, options, label_space)
+
+
+class Interactions(TextTable):
+    """A table of (user, item) pairs, with no features. Any table whose columns are so named is read as one."""
+
+    understands = _OPTIONS
+
+    def detect(self, path: Path) -> bool:
+        return path.is_dir() and bool(_pairs_files(path))
+
+    def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
+        # Tables that describe the users and the items usually lie beside the pairs.
+        named = _pairs_files(path) if path.is_dir() else []
+        files = train_and_test(path, options, lambda file: file in named if named else _fits(file))
+        return read_interactions(path, [read_table(file, options) for file in files], options)
+
+    def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
+        return super().read_rows(path, replace(options, format="interactions"), label_space)
+
+
+def _are_pairs(table: Table, options: xbench.ReadOptions) -> bool:
+    return options.format == "interactions" or (options.format != "table" and holds_interactions(table, options))
+
+
+def _pairs_files(folder: Path) -> list[Path]:
+    files = files_in(folder)
+    is_split = any(plain_name(file).startswith("train.") for file in files)
+    return [] if is_split else [file for file in files if _PAIRS_FILE.fullmatch(plain_name(file))]
+
+
+def _fits(file: Path) -> bool:
+    """In a folder, where a README has commas too, a file of another suffix must be named as data."""
+    name = plain_name(file)
+    if _NOT_ROWS.fullmatch(name) or any(re.fullmatch(pattern, name) for pattern in label_files.NAMES):
+        return False
+    return suffix(file) in SUFFIXES or (
+        bool(re.fullmatch(r"(train|test|data)(\.txt|\.dat)?", name)) and _is_delimited(file)
+    )
+
+
+def _is_delimited(file: Path) -> bool:
+    lines = first_lines(file)
+    return any(2 * sum(mark in line for line in lines) > len(lines) for mark in (*DELIMITERS, "::"))

@@ -1,0 +1,49 @@
+"""A table in memory, which can say where in its file each row was."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import xbench
+from xbench_plugins.formats.tables.cells import Cell, folded
+from xbench_plugins.formats.text import listed, quoted
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: dict[str, list[Cell]]
+    numbers: Sequence[int]
+    unit: str = "line"
+    """What the numbers count."""
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def where(self, row: int) -> str:
+        return f"{self.path}, {self.unit} {self.numbers[row]}"
+
+    def lookup(self, name: str) -> str | None:
+        """The column that a name means, whatever its case and spacing."""
+        squeezed = {folded(column).replace(" ", ""): column for column in reversed(self.columns)}
+        return name if name in self.columns else squeezed.get(folded(name).replace(" ", ""))
+
+    def find(self, name: str, mend: str | None = None) -> str:
+        if (column := self.lookup(name)) is not None:
+            return column
+        close = difflib.get_close_matches(name, self.columns, n=1)
+        mend = mend or (f"did you mean {quoted(close[0])}?" if close else "name one of them")
+        raise xbench.InputError(f"{self.path} has no column {quoted(name)}, only {listed(self.columns, 20)}; {mend}")
+
+    def find_all(self, names: Iterable[str]) -> list[str]:
+        """An entry may be several names with commas between, as on a command line."""
+        parts = [part.strip() for name in names for part in ([name] if name in self.columns else name.split(","))]
+        return list(dict.fromkeys(map(self.find, parts)))
+
+    def strings(self, name: str) -> list[str]:
+        return [cell if isinstance(cell, str) else " ".join(cell) for cell in self.columns[self.find(name)]]
+
+    def take(self, rows: Sequence[int]) -> "Table":
+        columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
+        return replace(self, columns=columns, numbers=[self.numbers[row] for row in rows])

@@ -1,0 +1,49 @@
+"""From rows of label names to a matrix."""
+
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+import xbench
+
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+
+
+def ordered(names: Iterable[str]) -> list[str]:
+    """The distinct names, in an order that does not depend on the rows': numbers by value, then the rest."""
+    return sorted(set(names), key=lambda name: (0, int(name), name) if _INTEGER.fullmatch(name) else (1, 0, name))
+
+
+def names_in(rows: Iterable[Sequence[str]]) -> list[str]:
+    return ordered(itertools.chain.from_iterable(rows))
+
+
+def label_matrix(rows: Sequence[Sequence[str]], names: Sequence[str]) -> csr_array:
+    """A column for each of the names. Other names are left out."""
+    number = {name: column for column, name in enumerate(names)}
+    return matrix_of([[number[name] for name in row if name in number] for row in rows], len(names))
+
+
+def matrix_of(rows: Sequence[Sequence[int]], width: int) -> csr_array:
+    starts = np.cumsum([0, *map(len, rows)])
+    columns = np.fromiter(itertools.chain.from_iterable(rows), np.int32, starts[-1])
+    matrix = csr_array((np.ones(len(columns), np.float32), columns, starts), shape=(len(rows), width))
+    matrix.sum_duplicates()
+    matrix.data[:] = 1
+    return matrix
+
+
+def no_columns(rows: int) -> csr_array:
+    return csr_array((rows, 0), dtype=np.float32)
+
+
+def text_rows(texts: Sequence[str], labels: csr_array) -> xbench.Rows:
+    """Rows whose features the loader will make."""
+    return xbench.Rows(no_columns(len(texts)), labels, texts)
+
+
+def unlabelled(features: csr_array, space: xbench.LabelSpace) -> xbench.Rows:
+    return xbench.Rows(features, csr_array((features.shape[0], space.size), dtype=np.float32))
