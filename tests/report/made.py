@@ -1,6 +1,8 @@
 """Results folders whose rankings are made up, so that who is better is known."""
 
+import csv
 import dataclasses
+import io
 
 import numpy as np
 from scipy import sparse
@@ -31,7 +33,7 @@ def add(folder, data, variant, skill=1.0, levels=(0,), seeds=(0,), luck=None, de
         record = Result(
             **describe(data)
             | {"learner": variant, "variant": variant, "reveal": level, "seed": seed, "depth": depth}
-            | {"key": digest(data.fingerprint, variant, skill, level, seed)}
+            | {"key": digest(data.fingerprint, data.propensity_a, variant, skill, level, seed)}
             | fields
         )
         if record.status != "ok":
@@ -76,3 +78,13 @@ def hostile(path):
         add(folder, data, name, skill, levels=(0, 40), **fields)
         add(folder, data, name, levels=(80,), status="failed", reason=name, log=name)
     return folder
+
+
+def csv_lines(text, **wanted):
+    """The lines of a CSV report that have these values."""
+    return [line for line in csv.DictReader(io.StringIO(text)) if wanted.items() <= line.items()]
+
+
+def prose(text):
+    """Terminal output with its line breaks undone."""
+    return " ".join(text.split())

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from xbench.protocol import Level, ascending
-from xbench.report import wording
+from xbench.report import glance, wording
 from xbench.report.blocks import TRANSDUCTIVE, Cell, Column, Row, Table
+from xbench.report.metric_keys import families, k_of
 from xbench.report.published import Publication
-from xbench.report.study import Standing, Study, families, k_of
+from xbench.report.study import Standing, Study
 
 Layout = Mapping[tuple[Level, str], Column]
 """The level and the metric that each column shows."""
@@ -55,6 +56,8 @@ def legend(study: Study) -> list[str]:
     untested = [key for (_, key), column in study.columns.items() if any(not each.interval for each in column.values())]
     if untested:
         lines.append(f"No per-row terms, and so no intervals or tests, for {wording.listed(families(untested))}.")
+    if study.is_glance:
+        lines.append(f"Intervals are estimated from the first {glance.ROWS:,} test rows; `xbench report` uses all.")
     if study.publication and (shown := _counterparts(study)):
         credit = _credit(study.publication, shown, study.columns)
         lines += [credit, *study.publication.caveats] if credit else []

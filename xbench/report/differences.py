@@ -11,8 +11,9 @@ from xbench.errors import InputError, unknown_name
 from xbench.protocol import Level, ascending
 from xbench.report import wording
 from xbench.report.measuring import Measurement, Measurer
+from xbench.report.metric_keys import k_of, leading_keys
 from xbench.report.selection import Selection
-from xbench.report.study import by_dataset, grouped, k_of, leading_keys
+from xbench.report.study import by_dataset, grouped
 from xbench.results import statistics
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result

@@ -8,12 +8,16 @@ from statistics import fmean
 
 from xbench.errors import InputError
 from xbench.metric import Metric, Outcome
+from xbench.ranking import Ranking
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
 from xbench.results.statistics import Terms
+from xbench.results.stored_dataset import StoredDataset
 from xbench.scoring import parse_metric
 
 logger = logging.getLogger(__name__)
+
+Scores = dict[str, tuple[float, Terms | None]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +56,8 @@ class Measurer:
                 measurements[key] = Measurement(by_seed, Terms.mean(terms) if len(terms) == len(seeds) else None)
         return measurements
 
-    def _score(self, result: Result) -> dict[str, tuple[float, Terms | None]]:
-        scores: dict[str, tuple[float, Terms | None]] = {key: (value, None) for key, value in result.metrics.items()}
+    def _score(self, result: Result) -> Scores:
+        scores: Scores = {key: (value, None) for key, value in result.metrics.items()}
         try:
             outcome = self._outcome(result)
         except InputError as error:
@@ -72,15 +76,21 @@ class Measurer:
         return scores
 
     def _outcome(self, result: Result) -> Outcome:
-        ranking = self.folder.ranking(result).top(self._depth)
+        ranking = self._ranking(result).top(self._depth)
         if (last := self._last_outcome.get(result.seed)) is None:
-            outcome = self.folder.dataset(result.fingerprint).outcome(result, ranking)
+            outcome = self._dataset(result).outcome(result, ranking)
         else:
             outcome = Outcome(ranking, last.truth, last.inverse_propensities)
             if "ideal_gains" in vars(last):  # the costliest of its cached properties, and the same for any ranking
                 vars(outcome)["ideal_gains"] = last.ideal_gains
         self._last_outcome[result.seed] = outcome
         return outcome
+
+    def _dataset(self, result: Result) -> StoredDataset:
+        return self.folder.dataset(result.fingerprint)
+
+    def _ranking(self, result: Result) -> Ranking:
+        return self.folder.ranking(result)
 
 
 def _installed(key: str) -> tuple[Metric, int] | None:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from xbench.protocol import Level, ascending
 from xbench.report import wording
-from xbench.report.study import Standing, Study, grouped, k_of
+from xbench.report.metric_keys import k_of
+from xbench.report.study import Standing, Study, grouped
 from xbench.results.record import Result
 
 _WENT = {"skipped": "was skipped", "failed": "failed", "timeout": "timed out", "out-of-memory": "ran out of memory"}
@@ -17,10 +18,10 @@ def verdict(study: Study) -> str:
         return f"No learner has a figure for {study.title}."
     key, where = study.headline[-1], f"on {study.title} {wording.level_phrase(study.focus)}"
     best, standing = next(iter(study.leaders.items()))
+    who = f"{best}, which is fitted with the test rows," if study.is_transductive(best) else best
     if len(study.leaders) == 1:
-        first = f"{where}, {best} has a {key} of {wording.percent(standing.value)}, with no other learner to compare"
-    else:
-        first = f"{where}, {best} has the best {key}, {wording.percent(standing.value)}{_certainty(study.leaders)}"
+        return wording.sentence(f"{where}, only {who} has a figure: its {key} is {wording.percent(standing.value)}")
+    first = f"{where}, {who} has the best {key}, {wording.percent(standing.value)}{_certainty(study.leaders)}"
     return f"{wording.sentence(first)} {wording.sentence(_for_new_rows(study, best) + _from_cold(study, best))}"
 
 
@@ -64,15 +65,11 @@ def _certainty(column: dict[str, Standing]) -> str:
 
 
 def _for_new_rows(study: Study, best: str) -> str:
-    if not study.is_transductive(best):
-        return f"it {'is also the best that can' if len(study.leaders) > 1 else 'can'} rank rows it has never seen"
     for variant, standing in study.leaders.items():
         if not study.is_transductive(variant):
-            return (
-                f"as it is fitted with the test rows, the best learner that can rank rows it has never seen is "
-                f"{variant} ({wording.percent(standing.value)})"
-            )
-    return "it is fitted with the test rows, and no learner here can rank rows it has never seen"
+            which = f"also {best}" if variant == best else f"{variant} ({wording.percent(standing.value)})"
+            return f"the best learner that can rank rows it has never seen is {which}"
+    return "no learner here can rank rows it has never seen"
 
 
 def _from_cold(study: Study, best: str) -> str:

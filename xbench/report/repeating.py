@@ -7,7 +7,8 @@ from typing import Any
 
 from xbench.report import wording
 from xbench.report.blocks import Block, Bullets, Command, Heading
-from xbench.report.study import Study, families, k_of, recorded_keys
+from xbench.report.metric_keys import families, k_of, recorded_keys
+from xbench.report.study import Study
 from xbench.results.record import Result
 
 

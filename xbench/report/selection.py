@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from xbench.errors import InputError, unknown_name
+from xbench.report.metric_keys import families, k_of, recorded_keys
 from xbench.report.published import publication_for
-from xbench.report.study import Study, families, k_of, recorded_keys, studies
+from xbench.report.study import Study, by_dataset
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
 from xbench.scoring import DEFAULT_KS, DEFAULT_METRICS, metric_keys
@@ -34,7 +35,8 @@ class Selection:
         return metric_keys(names, self.ks or [k_of(key) for key in recorded] or DEFAULT_KS)
 
     def studies(self, folder: ResultsFolder, results: Sequence[Result]) -> list[Study]:
-        found = studies(folder, self.results(results), lambda each: self.keys(self._usual_keys(folder, each)))
+        groups = by_dataset(self.results(results)).items()
+        found = [Study(folder, title, each, self.keys(self._usual_keys(folder, each))) for title, each in groups]
         if self.metrics or self.ks:
             _check_depth(found)
         return found

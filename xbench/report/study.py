@@ -8,14 +8,14 @@ from statistics import stdev
 from typing import Literal, TypeVar
 
 from xbench.protocol import Level, ascending
+from xbench.report import glance
 from xbench.report.measuring import Measurement, Measurer
+from xbench.report.metric_keys import HEADLINE
 from xbench.report.published import Publication, publication_for
 from xbench.results import statistics
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
-from xbench.scoring import DEFAULT_KS, DEFAULT_METRICS
 
-HEADLINE = ("P@1", "PSP@5")
 Mark = Literal["best", "tied", ""]
 K = TypeVar("K", bound=Hashable)
 
@@ -37,19 +37,34 @@ class Standing:
         return stdev(self.by_seed.values()) if len(self.by_seed) > 1 else None
 
 
+Standings = dict[str, Standing]
+"""By variant, best first."""
+
+
 class Study:
-    def __init__(self, folder: ResultsFolder, title: str, results: Sequence[Result], keys: Sequence[str]) -> None:
+    """With `quick`, a large test set gets the same values and marks sooner, and intervals that are estimates."""
+
+    def __init__(
+        self, folder: ResultsFolder, title: str, results: Sequence[Result], keys: Sequence[str], *, quick: bool = False
+    ) -> None:
         self.folder, self.title, self.results, self.keys = folder, title, results, list(keys)
         self.levels = ascending(result.reveal for result in results)
         self.by_variant = grouped(sorted(results, key=lambda result: result.seed), lambda result: result.variant)
-        self.columns: dict[tuple[Level, str], dict[str, Standing]] = {}
+        self.is_glance = quick and glance.suits(results, keys)
+        self.columns: dict[tuple[Level, str], Standings] = {}
         for level in self.levels:
-            measurer = Measurer(folder, keys)
-            successes = {variant: seeds for variant in self.by_variant if (seeds := self.successes(variant, level))}
-            measured = {variant: measurer.measure(seeds) for variant, seeds in successes.items()}
-            for key in keys:
-                column = {variant: each[key] for variant, each in measured.items() if key in each}
-                self.columns[level, key] = _standings(column)
+            columns = self._measure(glance.Glance(folder, keys), level) if self.is_glance else {}
+            if not (columns and all(map(_is_settled, columns.values()))):
+                columns = self._measure(Measurer(folder, keys), level)
+            self.columns |= columns
+
+    def _measure(self, measurer: Measurer, level: Level) -> dict[tuple[Level, str], Standings]:
+        successes = {variant: seeds for variant in self.by_variant if (seeds := self.successes(variant, level))}
+        measured = {variant: measurer.measure(seeds) for variant, seeds in successes.items()}
+        return {
+            (level, key): _standings({variant: each[key] for variant, each in measured.items() if key in each})
+            for key in self.keys
+        }
 
     def successes(self, variant: str, level: Level | None = None) -> list[Result]:
         return [each for each in self.by_variant[variant] if each.status == "ok" and level in (None, each.reveal)]
@@ -69,8 +84,8 @@ class Study:
         return max(reversed(self.levels), key=lambda level: sum(len(self.columns[level, key]) for key in self.headline))
 
     @cached_property
-    def leaders(self) -> dict[str, Standing]:
-        """The column of the verdict, best first."""
+    def leaders(self) -> Standings:
+        """The column of the verdict."""
         return self.columns[self.focus, self.headline[-1]] if self.headline else {}
 
     @cached_property
@@ -80,12 +95,6 @@ class Study:
     @cached_property
     def publication(self) -> Publication | None:
         return publication_for(self.folder, self.results[0])
-
-
-def studies(
-    folder: ResultsFolder, results: Sequence[Result], choose_keys: Callable[[Sequence[Result]], Sequence[str]]
-) -> list[Study]:
-    return [Study(folder, title, each, choose_keys(each)) for title, each in by_dataset(results).items()]
 
 
 def by_dataset(results: Sequence[Result]) -> dict[str, list[Result]]:
@@ -105,30 +114,6 @@ def by_dataset(results: Sequence[Result]) -> dict[str, list[Result]]:
     return dict(sorted(titled.items()))
 
 
-def recorded_keys(results: Iterable[Result]) -> list[str]:
-    """Every metric that some result has, each at its ks in ascending order."""
-    keys = dict.fromkeys(key for result in results for key in result.metrics)
-    return [key for family in families(keys).values() for key in family]
-
-
-def leading_keys(results: Iterable[Result]) -> list[str]:
-    """The headline metrics where the results have the default ones. Any other set was asked for, and stays whole."""
-    keys = recorded_keys(results)
-    return list(HEADLINE) if set(keys) == {f"{name}@{k}" for name in DEFAULT_METRICS for k in DEFAULT_KS} else keys
-
-
-def families(keys: Iterable[str]) -> dict[str, list[str]]:
-    """The keys by their metric's name, as in {"P": ["P@1", "P@5"]}."""
-    by_name = defaultdict(list)
-    for key in keys:
-        by_name[key.rpartition("@")[0]].append(key)
-    return {name: sorted(family, key=k_of) for name, family in by_name.items()}
-
-
-def k_of(key: str) -> int:
-    return int(key.rpartition("@")[2])
-
-
 def grouped(results: Iterable[Result], key: Callable[[Result], K]) -> dict[K, list[Result]]:
     groups = defaultdict(list)
     for result in results:
@@ -136,8 +121,8 @@ def grouped(results: Iterable[Result], key: Callable[[Result], K]) -> dict[K, li
     return dict(groups)
 
 
-def _standings(column: Mapping[str, Measurement]) -> dict[str, Standing]:
-    """Best first. A learner that is alone in its column has beaten nobody, and gets no mark."""
+def _standings(column: Mapping[str, Measurement]) -> Standings:
+    """A learner that is alone in its column has beaten nobody, and gets no mark."""
     order = sorted(column, key=lambda variant: (-column[variant].value, variant))
     terms = {variant: each for variant in order if (each := column[variant].terms)}
     intervals = dict(zip(terms, statistics.intervals(list(terms.values())), strict=True))
@@ -153,3 +138,9 @@ def _standings(column: Mapping[str, Measurement]) -> dict[str, Standing]:
             mark = "best"
         standings[variant] = Standing(value, column[variant].by_seed, intervals.get(variant), p_value, mark)
     return standings
+
+
+def _is_settled(column: Standings) -> bool:
+    best = max((standing.value for standing in column.values()), default=0)
+    rivals = [standing for standing in column.values() if standing.mark != "best"]
+    return all(each.p_value is None or glance.settles(best - each.value, each.p_value) for each in rivals)

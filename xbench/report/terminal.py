@@ -19,6 +19,7 @@ from xbench.report.wording import printable
 
 _STYLES = {"best": "bold green", "tied": "green", "": ""}
 _LEGEND = "* Best.  ~ Not distinguishable from it (paired tests, Holm-corrected, at 5%)."
+_STAND_INS = str.maketrans("─†±", "-^+")
 _NARROWEST_NAMES = 12
 _NARROWEST_TEXT = 24
 
@@ -51,7 +52,8 @@ def print_blocks(blocks: Iterable[Block], console: Console) -> None:
         previous = block
     for line in lines:
         line.rstrip()
-        line.plain = line.plain.encode(console.encoding, "replace").decode(console.encoding)
+        if not console.encoding.startswith("utf"):
+            line.plain = line.plain.translate(_STAND_INS).encode(console.encoding, "replace").decode(console.encoding)
     console.print(Text("\n").join(lines), soft_wrap=True)
 
 

@@ -47,6 +47,13 @@ class Terms:
             np.concatenate([seed.group_sums for seed in seeds]),
         )
 
+    def as_sample(self, value: float, share: float) -> Self:
+        """Terms that stand for a larger test set with this value, of whose rows these are that share."""
+        shrinkage = np.float32(np.sqrt(share))
+        numerators, denominators = self.group_sums[:, 0], self.group_sums[:, 1]
+        numerators = value * denominators + shrinkage * (numerators - self.value * denominators)
+        return type(self)(value, shrinkage * self.influence, np.stack([numerators, denominators], axis=1))
+
 
 def intervals(metrics: Sequence[Terms]) -> list[tuple[float, float]]:
     """The 95% percentile bootstrap interval of each. Numerators and denominators are resampled together."""
