@@ -20,15 +20,13 @@ class CoOccurrence(xbench.Learner):
 
     partners: Annotated[int, Ge(1)] = 500
     """The number of labels kept for each label, itself included: those that come with it most often."""
-    smoothing: Annotated[float, Ge(0), xbench.Tune(0.0, 20.0)] = 2.0
-    """Rows added to each known label's count, so that a label seen once or twice has less say."""
 
     accepts_dense = True
 
     def fit(self, task: xbench.Task) -> Self:
         labels = task.train.labels
         together = pruned_product(labels.T, labels, self.partners, self.n_jobs)
-        self.conditionals_ = scale_rows(together, 1 / np.maximum(label_counts(labels) + self.smoothing, 1))
+        self.conditionals_ = scale_rows(together, 1 / np.maximum(label_counts(labels), 1))
         self.shares_ = label_shares(labels)
         return self
 

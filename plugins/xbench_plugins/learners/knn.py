@@ -22,7 +22,7 @@ class NearestNeighbours(xbench.Learner):
 
     neighbours: Annotated[int, Ge(1), xbench.Tune(5, 200, log=True)] = 50
     """The number of training rows that vote."""
-    power: Annotated[float, Ge(0), Le(50), xbench.Tune(0.0, 8.0)] = 4.0
+    power: Annotated[float, Ge(0), Le(50), xbench.Tune(0.0, 8.0)] = 3.0
     """A neighbour's weight is its cosine to this power; 0 gives each the same."""
     label_weight: Annotated[float, Ge(0), Le(1000), xbench.Tune(0.0, 2.0)] = 0.5
     """The length of the known labels beside the features; 0 ignores them."""

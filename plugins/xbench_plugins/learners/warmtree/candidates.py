@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xbench_plugins.kernels.arrays import Csr, Floats, Ids, to_kernel
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets, to_kernel
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.topk import offer, padded, sort_best_first
 from xbench_plugins.learners.warmtree.sources import Frequencies, Question, Source, TreeSource
 
+BLOCK_ROWS = 512
 # A source's proposal in place r, from 0, gets the credit 1 / (r + _PLACE_OFFSET).
 _PLACE_OFFSET = 3
 _SAY = {TreeSource: 3.0, Frequencies: 0.1}
@@ -45,7 +46,7 @@ def gather(sources: Sequence[Source], question: Question) -> Candidates:
 
 @kernel
 def _fuse(
-    proposals: Ids, bounds: np.ndarray, say: Floats, known: Csr, labels: Ids, credit: Floats, credits: Floats
+    proposals: Ids, bounds: Offsets, say: Floats, known: Csr, labels: Ids, credit: Floats, credits: Floats
 ) -> None:
     """Choose `labels`, with their `credit` in all and their `credits` from each source."""
     # A label's slot is the first column of the proposals that holds it.

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 import xbench
-from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets, label_counts, to_kernel, with_bias
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets, to_kernel, with_bias
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.randomness import new_stream
 from xbench_plugins.kernels.threads import map_threads
@@ -89,11 +89,12 @@ def _rows_under_nodes(shape: Shape, targets: sparse.csr_array) -> sparse.csr_arr
 
 
 def _without_empty_columns(matrix: sparse.csr_array) -> tuple[sparse.csr_array, Ids]:
-    filled = label_counts(matrix) > 0
-    used, renumbered = np.flatnonzero(filled).astype(np.int32), np.cumsum(filled, dtype=np.int32) - 1
-    return sparse.csr_array(
-        (matrix.data, renumbered[matrix.indices], matrix.indptr), (matrix.shape[0], len(used))
-    ), used
+    """The narrower matrix, and the columns that it keeps. The cost follows the entries, not the width."""
+    places, numbers = np.arange(matrix.nnz, dtype=np.int32), np.empty(matrix.shape[1], np.int32)
+    numbers[matrix.indices] = places  # one entry of each column wins
+    used = np.sort(matrix.indices[numbers[matrix.indices] == places])
+    numbers[used] = places[: len(used)]
+    return sparse.csr_array((matrix.data, numbers[matrix.indices], matrix.indptr), (matrix.shape[0], len(used))), used
 
 
 @kernel

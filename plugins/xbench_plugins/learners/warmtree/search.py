@@ -11,7 +11,7 @@ from xbench_plugins.kernels.jit import fast_kernel, kernel
 from xbench_plugins.kernels.products import top_products
 from xbench_plugins.kernels.pruning import largest_entries
 
-_POSTINGS = 300
+_POSTINGS = 1500
 _QUERY_ENTRIES = 100
 
 

@@ -18,8 +18,9 @@ from xbench_plugins.learners.warmtree.label_tree import LabelTree
 from xbench_plugins.learners.warmtree.search import Index, best_first, entries, row_products, tally
 from xbench_plugins.learners.warmtree.views import View
 
-_NEIGHBOURS = 40
+_NEIGHBOURS = 80
 _LOG_FLOOR = -12.0
+_SMOOTHING = 2
 
 
 class Opinion(NamedTuple):
@@ -68,23 +69,30 @@ class Neighbours(NamedTuple):
         nearest = self._informative(question)
         cosines = nearest.scores.clip(0)
         top = cosines[:, :1]
-        gentle, sharp = (cosines / (top + 1e-6)) ** 2, np.exp(12 * (cosines - top)) * (cosines > 0)
-        by_cosine, by_gentle, by_sharp = (
-            as_matrix(xbench.Ranking(nearest.labels, weights), self.labels.shape[0])
-            for weights in (cosines, _shares(gentle), _shares(sharp))
+        relative = cosines / (top + 1e-6)
+        weightings = (cosines, _shares(relative**2), _shares(relative**5), _shares(np.exp(20 * (cosines - top))))
+        by_cosine, *voters = (
+            as_matrix(xbench.Ranking(nearest.labels, weights), self.labels.shape[0]) for weights in weightings
         )
 
         def describe(candidates: Ids) -> list[Floats]:
-            gentle_vote, sharp_vote = (tally(voters, self.labels, candidates)[0] for voters in (by_gentle, by_sharp))
+            wide, near, nearest = (tally(weights, self.labels, candidates)[0] for weights in voters)
             closest = tally(by_cosine, self.labels, candidates)[1]
-            return [_log_share(gentle_vote), 3 * np.sqrt(sharp_vote), 3 * closest, 3 * top, 3 * cosines[:, 9:10]]
+            return [
+                _log_share(wide),
+                _log_share(near),
+                3 * np.sqrt(nearest),
+                3 * closest,
+                3 * top,
+                3 * cosines[:, 9:10],
+            ]
 
-        return Opinion(_most_voted(by_gentle + by_sharp, self.labels, question.count), describe)
+        return Opinion(_most_voted(voters[0] + voters[2], self.labels, question.count), describe)
 
     def _informative(self, question: Question) -> xbench.Ranking:
         """The nearest rows that have a label which the query lacks. So a query never meets itself among its peers."""
         queries, known = question.view.space(self.space), question.view.labels
-        rows = self.index.shortlist(queries, _NEIGHBOURS * 3 // 2)
+        rows = self.index.shortlist(queries, _NEIGHBOURS * 5 // 4)
         cosines = row_products(queries, self.index.items, rows)
         useful = (cosines > 0) & (row_products(known, self.labels, rows) < np.diff(self.labels.indptr)[rows])
         if self.are_peers and question.selves is not None:
@@ -93,23 +101,28 @@ class Neighbours(NamedTuple):
 
 
 class Partners(NamedTuple):
-    """The labels that come with the known ones."""
+    """The labels that come with a query's cues: its known labels, or else the features that it has."""
 
     together: sparse.csr_array
-    """Labels × labels: the number of rows that have both, for each label's most frequent partners."""
-    counts: Floats
+    """Cues × labels: the number of rows that have both, for each cue's most frequent partners."""
+    cue_counts: Floats
+    label_counts: Floats
+    from_known: bool
 
     def consult(self, question: Question) -> Opinion:
-        known, counts = question.view.labels, self.counts + 2
-        sizes = np.diff(known.indptr)
-        averaged = scale_rows(known, 1 / np.maximum(sizes, 1))
-        by_share, by_root = scale_columns(averaged, 1 / counts), scale_columns(averaged, counts**-0.5)
+        cues = question.view.labels if self.from_known else question.view.features.power(2)
+        size = np.diff(cues.indptr)[:, None].astype(np.float32)
+        averaged = scale_rows(cues, 1 / np.maximum(cues.sum(axis=1), 1))
+        by_share = scale_columns(averaged, 1 / (self.cue_counts + _SMOOTHING))
+        by_root = scale_columns(averaged, (self.cue_counts + _SMOOTHING) ** -0.5)
+        each = scale_columns(cues.sign(), 1 / (self.cue_counts + _SMOOTHING))
 
         def describe(candidates: Ids) -> list[Floats]:
-            size, own = sizes[:, None].astype(np.float32), counts[candidates]
-            mean_share, top_share = tally(by_share, self.together, candidates)
-            mean_cosine, top_cosine = np.divide(tally(by_root, self.together, candidates), np.sqrt(own))
-            ratios = (mean_share, size * top_share, mean_cosine, size * top_cosine)
+            mean_share = tally(by_share, self.together, candidates)[0]
+            top_share = tally(each, self.together, candidates)[1]
+            own = np.sqrt(self.label_counts[candidates] + _SMOOTHING)
+            mean_cosine, top_cosine = np.divide(tally(by_root, self.together, candidates), own)
+            ratios = (mean_share, top_share, mean_cosine, size * top_cosine)
             return [_log_share(mean_share), *(3 * np.sqrt(ratio) for ratio in ratios), np.log1p(size), np.sign(size)]
 
         return Opinion(_most_voted(by_share, self.together, question.count), describe)
@@ -148,7 +161,7 @@ class Frequencies(NamedTuple):
                 counts = counts - entries(self.peers[question.selves], candidates)
             return [np.log1p(counts) / 2, 2 / (1 + counts)]
 
-        return Opinion(np.tile(self.commonest[: 2 * question.count], (question.view.labels.shape[0], 1)), describe)
+        return Opinion(np.tile(self.commonest[: 2 * question.count], (question.view.size, 1)), describe)
 
 
 Source = TreeSource | Neighbours | Partners | Profiles | Frequencies

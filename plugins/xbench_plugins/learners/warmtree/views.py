@@ -10,7 +10,8 @@ from xbench_plugins.kernels.arrays import Doubles, Ids, label_counts, unit_rows,
 from xbench_plugins.kernels.voting import inverse_frequencies, scale_columns
 
 _KNOWN_LENGTH = 0.7
-_DENSE_SHARE = 0.9
+_DENSE_SHARE = 0.5
+_OTHER_UNITS = 10
 
 
 class View(NamedTuple):
@@ -22,6 +23,10 @@ class View(NamedTuple):
     """The labels known for each row."""
     idf: Doubles
     """The weight of each label."""
+
+    @property
+    def size(self) -> int:
+        return self.labels.shape[0]
 
     def space(self, name: str) -> sparse.csr_array:
         """The rows at unit length: their "features", their known "labels", or the two side by side ("joint")."""
@@ -40,36 +45,39 @@ class View(NamedTuple):
 
 
 class Scaling(NamedTuple):
-    """Gives each feature's non-zero values the size of its IDF, after centring the features that most rows have.
+    """Standardises dense features, and weights sparse counts by IDF. Other sparse features come with their weights."""
 
-    So TF-IDF stays much as it is, word counts become TF-IDF, and dense measurements are standardised.
-    """
-
-    centre: sparse.csr_array
     factors: Doubles
+    centre: Doubles | None
     label_idf: Doubles
 
     @classmethod
     def fit(cls, rows: xbench.Rows) -> Self:
-        features, width = rows.features, rows.features.shape[1]
-        counts = label_counts(features)
-        sums = np.bincount(features.indices, features.data, width)
-        squares = np.bincount(features.indices, np.square(features.data, dtype=np.float64), width)
-        dense = counts > _DENSE_SHARE * len(rows)
-        means = np.where(dense, sums / len(rows), 0)
-        variances = squares / np.where(dense, len(rows), np.maximum(counts, 1)) - means**2
-        # A constant feature says nothing, and its rounding errors must not be blown up.
-        varies = variances > 1e-12 * means**2
-        factors = varies * inverse_frequencies(features) / np.sqrt(np.where(varies, variances, 1))
-        centre = sparse.csr_array((means * factors)[None], dtype=np.float32)
-        return cls(centre, factors, inverse_frequencies(rows.labels))
+        features, label_idf = rows.features, inverse_frequencies(rows.labels)
+        if features.nnz <= _DENSE_SHARE * features.shape[0] * features.shape[1]:
+            return cls(_sparse_factors(features), None, label_idf)
+        values = features.toarray()
+        spreads = values.std(axis=0, dtype=np.float64)
+        varies = values.max(axis=0) > values.min(axis=0)
+        return cls(varies / np.where(varies, spreads, 1), values.mean(axis=0, dtype=np.float64), label_idf)
 
     def view(self, rows: xbench.Rows) -> View:
         return View(self.scaled(rows.features), rows.labels, self.label_idf)
 
     def scaled(self, features: sparse.csr_array) -> sparse.csr_array:
-        scaled = scale_columns(features, self.factors)
-        if self.centre.nnz:
-            # The constant keeps a row's distance from the centre, which unit length would lose.
-            scaled = with_bias(scaled - self.centre[np.zeros(features.shape[0], np.int32)])
-        return unit_rows(scaled)
+        if self.centre is None:
+            return unit_rows(scale_columns(unit_rows(features), self.factors))
+        standard = ((features.toarray() - self.centre) * self.factors).clip(-_OTHER_UNITS, _OTHER_UNITS)
+        # The constant keeps a row's distance from the centre, which unit length would lose.
+        return unit_rows(with_bias(sparse.csr_array(standard.astype(np.float32))))
+
+
+def _sparse_factors(features: sparse.csr_array) -> Doubles:
+    """Also brings down to the usual size a column that is far above it, such as a price among words."""
+    counts = label_counts(features)
+    squares = np.bincount(features.indices, np.square(features.data, dtype=np.float64), features.shape[1])
+    sizes = np.sqrt(squares / np.maximum(counts, 1))
+    usual = np.median(sizes[counts > 0]) if features.nnz else 1.0
+    factors = usual / np.where(sizes > _OTHER_UNITS * usual, sizes, usual)
+    are_counts = (features.data == np.round(features.data)).all()
+    return factors * inverse_frequencies(features) if are_counts else factors
