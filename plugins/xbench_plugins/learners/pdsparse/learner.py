@@ -17,20 +17,21 @@ class PDSparse(xbench.Learner):
     Multilabel Classification", ICML 2016. It minimises ½|W|² + l1 |W|₁ + C Σ max(0, 1 + best wrong score − worst true
     score) by dual block-coordinate Frank-Wolfe. Like the authors' program, it scales nothing, adds no bias, and skips
     rows with no features or no labels. Unlike it, it stops on the duality gap, and counts the search's cost instead of
-    timing it, so that a run repeats. The search reads a copy of W that is renewed at least once a pass, which lets it
-    use all threads; the updates use the exact W, on one thread. It ignores revealed labels.
+    timing it, so that a run repeats. The search reads a copy of W, renewed at least once a pass and with its longest
+    lists sampled, on all threads; the updates use the exact W, on one thread. It ignores revealed labels. Diagnostics
+    give the paper's k_A, the support labels a row, and k_W, the non-zero weights a feature.
     """
 
-    C: Annotated[float, Gt(0), xbench.Tune(0.1, 10, log=True)] = 1.0
+    C: Annotated[float, Gt(0), Le(1e9), xbench.Tune(0.1, 10, log=True)] = 1.0
     """The weight of the loss."""
-    l1: Annotated[float, Ge(0), xbench.Tune(0.001, 1, log=True)] = 0.1
+    l1: Annotated[float, Ge(0), Le(1e9), xbench.Tune(0.001, 1, log=True)] = 0.1
     """The paper's λ, the weight of the L1 penalty. A larger one gives a smaller model and a faster search."""
     passes: Annotated[int, Ge(1)] = 50
     """The most passes over the rows."""
     tolerance: Annotated[float, Ge(0), Le(1)] = 0.01
     """Stop when the duality gap, estimated from 512 rows, is at most this share of the objective."""
-    samples: Annotated[int, Ge(1)] = 32
-    """How many of a row's features the search draws. It is exact for a row that has no more."""
+    samples: Annotated[int, Ge(1), Le(10**6)] = 16
+    """The fewest features that a search draws from a row. Each reads at most 16 times this many weights."""
     max_added: Annotated[int, Ge(1), Le(10_000)] = 100
     """The most labels that one search adds to a row's active set. Fewer take less memory."""
     refit_passes: Annotated[int, Ge(0), xbench.Tune(choices=(0, 10))] = 0
@@ -46,17 +47,11 @@ class PDSparse(xbench.Learner):
             solver.fix_support()
             solver.solve(self.refit_passes, self.tolerance, task)
         self.weights_ = solver.weights()
-        self.summary_ = {
-            "k_A": solver.support_labels(),
-            "k_W": self.weights_.nnz / self.weights_.shape[0],
-            "passes": solver.passes,
-            "duality_gap": solver.gap,
-        }
+        self.summary_ = {**solver.summary(), "passes": solver.passes}
         return self
 
     def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
         return top_products(to_kernel(queries.features), to_kernel(self.weights_), k, self.n_jobs)
 
     def diagnostics(self) -> dict[str, float | str]:
-        """k_A is the support labels a row, and k_W the non-zero weights a feature."""
         return dict(self.summary_)

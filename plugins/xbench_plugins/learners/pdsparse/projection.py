@@ -34,7 +34,7 @@ def project(point: Doubles, positives: int, cost: float, space: Doubles) -> None
 
 @kernel
 def _sort_descending(values: Doubles, ordered: Doubles) -> None:
-    """By insertion, without a branch on the values: there are few, and a wrong guess costs more than the extra steps."""
+    """By insertion, without a branch on the values: they are few, and a wrong guess costs more than extra steps."""
     for count, value in enumerate(values):
         for at in range(count):
             ordered[at], value = max(ordered[at], value), min(ordered[at], value)

@@ -18,14 +18,20 @@ def search(
 ) -> int:
     """Fill each row's line of `found` and `best`, which start padded, with its best inactive labels and their scores.
 
-    Scores come from `samples` of the row's features. Returns the cost, in weights read.
+    Scores come from `samples` of the row's features, or from as many more as are cheap beside the rest of its visit.
+    Returns the cost, in weights read.
     """
     scores = np.zeros(weights.columns, np.float32)
     drawn, factors = np.empty(features.columns, np.int32), np.empty(features.columns, np.float32)
     cost = 0
     for place, row in enumerate(rows):
         span = slice(features.starts[row], features.starts[row + 1])
-        count = _draw(features.ids[span], features.values[span], samples, stream, drawn, factors)
+        ids, values = features.ids[span], features.values[span]
+        budget = 2 * len(ids) * (duals.sizes[row] + found.shape[1])
+        draws = max(samples, len(ids) * budget // (1 + _cost_of_lists(weights, ids)))
+        count, spacing = _draw(ids, values, draws, stream, drawn, factors)
+        for at in range(count):  # making up for the features left out keeps the scores unbiased
+            factors[at] = np.copysign(max(abs(factors[at]), spacing), factors[at])
         sparse_reads, full_lists = _add_lists(weights, drawn[:count], factors, scores)
         active = duals.labels[duals.starts[row] : duals.starts[row] + duals.sizes[row]]
         for label in active:
@@ -41,23 +47,53 @@ def search(
     return cost
 
 
-@inline_kernel
-def _draw(ids: Ids, values: Floats, samples: int, stream: Stream, drawn: Ids, factors: Floats) -> int:
-    """Draw features with chances in proportion to |x|, and factors that leave the scores unbiased; return how many.
+@fast_kernel
+def thinned(weights: Csr, longest: int, stream: Stream) -> Csr:
+    """W with a sample in place of each list that costs over `longest` reads, so that many labels cannot slow a search.
 
-    The draws are evenly spaced, so none repeats, and a feature that is sure to be drawn keeps its own value.
+    The weights drawn keep their size: scaled up, the light ones would crowd the true rivals out.
+    """
+    starts = np.zeros_like(weights.starts)
+    ids, values = np.empty_like(weights.ids), np.empty_like(weights.values)
+    for feature in range(len(starts) - 1):
+        span, end = slice(weights.starts[feature], weights.starts[feature + 1]), starts[feature]
+        length = span.stop - span.start
+        draws = length if _list_cost(length, weights.columns) <= longest else longest
+        count, _ = _draw(weights.ids[span], weights.values[span], draws, stream, ids[end:], values[end:])
+        starts[feature + 1] = end + count
+    return Csr(starts, ids[: starts[-1]], values[: starts[-1]], weights.columns)
+
+
+@inline_kernel
+def _list_cost(length: int, labels: int) -> int:
+    return length // _FULL_LIST_DISCOUNT if length == labels else length
+
+
+@inline_kernel
+def _cost_of_lists(weights: Csr, features: Ids) -> int:
+    starts, cost = weights.starts, 0
+    for feature in features:
+        cost += _list_cost(starts[feature + 1] - starts[feature], weights.columns)
+    return cost
+
+
+@fast_kernel
+def _draw(ids: Ids, values: Floats, draws: int, stream: Stream, kept_ids: Ids, kept: Floats) -> tuple[int, float]:
+    """Keep up to `draws` entries, with chances in proportion to their size, or all if there are no more.
+
+    The draws are evenly spaced, so none repeats. Returns their count and spacing, the size that is sure to be drawn.
     """
     spacing = 0.0
-    if samples < len(ids):
+    if draws < len(ids):
         for value in values:
-            spacing += abs(value) / samples
+            spacing += abs(value) / draws
     count, ahead = 0, next_uniform(stream) * spacing
     for at, value in enumerate(values):
         ahead -= min(abs(value), spacing)
         if ahead <= 0:
-            drawn[count], factors[count] = ids[at], np.copysign(max(abs(value), spacing), value)
+            kept_ids[count], kept[count] = ids[at], value
             count, ahead = count + 1, ahead + spacing
-    return count
+    return count, spacing
 
 
 @inline_kernel

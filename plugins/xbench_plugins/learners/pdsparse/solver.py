@@ -9,31 +9,38 @@ import numpy as np
 from scipy import sparse
 
 import xbench
-from xbench_plugins.kernels.arrays import Floats, Ids, row_norms, to_kernel, to_scipy
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids, row_norms, to_kernel, to_scipy
 from xbench_plugins.kernels.randomness import new_stream
 from xbench_plugins.kernels.threads import map_ranges
 from xbench_plugins.kernels.topk import padded
 from xbench_plugins.learners.pdsparse.duals import new_duals, packed
-from xbench_plugins.learners.pdsparse.search import search
-from xbench_plugins.learners.pdsparse.tables import list_weights, new_tables, support_tables, with_space
-from xbench_plugins.learners.pdsparse.visits import Objective, sum_gaps, visit_rows
+from xbench_plugins.learners.pdsparse.gap import sum_gaps
+from xbench_plugins.learners.pdsparse.search import search, thinned
+from xbench_plugins.learners.pdsparse.tables import new_tables, support_tables, with_space
+from xbench_plugins.learners.pdsparse.visits import Objective, visit_rows
+from xbench_plugins.learners.pdsparse.weights import list_weights
 
 _BATCH_ROWS = 1024
 _GAP_ROWS = 512
+# The longest list that a sampled search reads, for each feature that it samples.
+_LIST_PER_SAMPLE = 16
+# Reading and updating a value of V costs about as much as reading this many weights from a list.
+_READ_COST = 4
 # W is listed anew after this many reads of V for each of its cells, which bounds the share of time that listing takes.
 _READS_PER_LISTING = 2
 
 
 class Search(NamedTuple):
-    samples: int | None
-    """How many of a row's features score the labels, or None for all."""
+    """How to search for the labels that a row should make active."""
+
+    samples: int
     most_added: int
     seed: int
     threads: int
 
 
 class Solver:
-    """The state of one fit."""
+    """The state of one fit. Between passes the duals are packed, and `lists` is exactly W."""
 
     def __init__(self, features: sparse.csr_array, labels: sparse.csr_array, cost: float, l1: float, plan: Search):
         self.features, self.plan = to_kernel(features), plan
@@ -45,7 +52,7 @@ class Solver:
         self.random = np.random.default_rng(plan.seed)
         self.gap_rows = self.random.permutation(self.rows)[:_GAP_ROWS]
         self.tables = new_tables(features.shape[1], labels.shape[1], int(self.widths @ (self.duals.positives + 2)))
-        self.lists = list_weights(self.tables, self.objective.l1, 0)
+        self.lists = self.short_lists = list_weights(self.tables, self.objective.l1, 0)
         self.added = min(max(round(labels.nnz / labels.shape[0]), 1), plan.most_added)
         self.passes, self.gap, self.unlisted_reads = 0, 0.0, 0
 
@@ -57,7 +64,7 @@ class Solver:
             self.passes += 1
             dual, gap = self._dual_objective(), self._duality_gap()
             self.gap = gap / (dual + gap)
-            task.log(self.passes, dual_objective=dual, duality_gap=self.gap, k_A=self.support_labels())
+            task.log(self.passes, dual_objective=dual, **self.summary())
             task.progress(self.passes, last + passes_after)
             if self.gap <= tolerance:
                 break
@@ -74,9 +81,13 @@ class Solver:
         weights.sort_indices()
         return weights
 
-    def support_labels(self) -> float:
-        """k_A, the non-zero duals for each row that takes part."""
-        return int(np.count_nonzero(self.duals.values[: self.duals.end[0]])) / max(len(self.rows), 1)
+    def summary(self) -> dict[str, float]:
+        """k_A is the non-zero duals for each row that takes part, and k_W the non-zero weights for each feature."""
+        return {
+            "k_A": int(np.count_nonzero(self.duals.values)) / max(len(self.rows), 1),
+            "k_W": int(np.count_nonzero(self.lists.values)) / self.features.columns,
+            "duality_gap": self.gap,
+        }
 
     def _make_pass(self) -> None:
         order = self.random.permutation(self.rows)
@@ -86,24 +97,23 @@ class Solver:
             rows = order[start : start + _BATCH_ROWS]
             if self.unlisted_reads > _READS_PER_LISTING * self.tables.free[0]:
                 self._list_weights()
-            found, _, cost = self._search(rows, self.plan.samples, self.added)
+            found, _, cost = self._search(rows, self.short_lists, self.plan.samples, self.added)
             reads = int(self.widths[rows] @ (self.duals.sizes[rows] + self.added))
             self._visit(rows, found)
             search_reads, visit_reads = search_reads + cost, visit_reads + reads
             self.unlisted_reads += reads
         self.duals = packed(self.duals, 0)
         self._list_weights()
-        if search_reads > 2 * 4 * visit_reads:
+        if search_reads > 2 * _READ_COST * visit_reads:
             self.added = min(2 * self.added, self.plan.most_added)
-        self.reads = search_reads, visit_reads
 
-    def _search(self, rows: Ids, samples: int | None, count: int) -> tuple[Ids, Floats, int]:
+    def _search(self, rows: Ids, lists: Csr, samples: int, count: int) -> tuple[Ids, Floats, int]:
         found, best = padded(len(rows), count)
-        seed, draws = int(self.random.integers(2**63)), samples or self.features.columns
+        seed = self._next_seed()
 
         def work(start: int, stop: int) -> int:
             part, stream = slice(start, stop), new_stream(seed, start)
-            return search(self.features, self.lists, self.duals, rows[part], draws, stream, found[part], best[part])
+            return search(self.features, lists, self.duals, rows[part], samples, stream, found[part], best[part])
 
         return found, best, sum(map_ranges(work, len(rows), self.plan.threads, _BATCH_ROWS // 4))
 
@@ -116,7 +126,11 @@ class Solver:
 
     def _list_weights(self) -> None:
         self.lists = list_weights(self.tables, self.objective.l1, 5 * len(self.lists.ids) // 4 + 2 * self.tables.labels)
+        self.short_lists = thinned(self.lists, _LIST_PER_SAMPLE * self.plan.samples, new_stream(self._next_seed(), 0))
         self.unlisted_reads = 0
+
+    def _next_seed(self) -> int:
+        return int(self.random.integers(2**63))
 
     def _dual_objective(self) -> float:
         """The positives' duals, which are half of all, less ½|W|²."""
@@ -125,6 +139,6 @@ class Solver:
 
     def _duality_gap(self) -> float:
         """The gap is a sum over the rows, so a sample of them, searched in full, estimates it without bias."""
-        _, rivals, _ = self._search(self.gap_rows, None, 1)
+        _, rivals, _ = self._search(self.gap_rows, self.lists, self.features.columns, 1)
         gaps = sum_gaps(self.features, self.tables, self.duals, self.gap_rows, rivals.ravel(), self.objective)
         return gaps * len(self.rows) / len(self.gap_rows)

@@ -10,7 +10,8 @@ import numpy as np
 import psutil
 
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
-from xbench_plugins.kernels.jit import fast_kernel, inline_kernel, kernel
+from xbench_plugins.kernels.jit import inline_kernel, kernel
+from xbench_plugins.kernels.lanes import aligned_zeros
 from xbench_plugins.learners.pdsparse.buckets import BUCKET, SLOTS, insert
 
 PLAIN = 0
@@ -35,7 +36,7 @@ class Tables(NamedTuple):
 def new_tables(features: int, labels: int, expected: int) -> Tables:
     """Empty tables, with addresses set aside for about `expected` values. Only those in use take memory."""
     cells = min(16 * expected, 2 * features * (labels + BUCKET), psutil.virtual_memory().total // 8)
-    keys = _aligned_cells(cells + BUCKET)
+    keys = aligned_zeros(cells + BUCKET, np.int32)
     starts, buckets, room = np.zeros(features, np.int64), np.ones(features, np.int32), np.zeros(features, np.int32)
     return Tables(starts, buckets, room, keys, keys.view(np.float32), np.array([BUCKET, BUCKET]), labels)
 
@@ -46,14 +47,9 @@ def with_space(tables: Tables, cells: int) -> Tables:
     order = np.argsort(tables.starts)[np.count_nonzero(tables.starts == 0) :]
     used = BUCKET + int(sizes[order].sum())
     limit = used + max(used // 4, 2**16) + cells
-    keys = tables.keys if limit <= len(tables.keys) else _aligned_cells(4 * limit)
+    keys = tables.keys if limit <= len(tables.keys) else aligned_zeros(2 * limit, np.int32)
     _pack(tables.keys, keys, tables.starts, sizes, order)
     return tables._replace(keys=keys, values=keys.view(np.float32), free=np.array([used, limit]))
-
-
-def _aligned_cells(count: int) -> Ids:
-    cells = np.zeros(count + BUCKET, np.int32)
-    return cells[-(cells.ctypes.data // 4) % BUCKET :][:count]
 
 
 @kernel
@@ -109,59 +105,11 @@ def grow(tables: Tables, feature: int, incoming: int) -> None:
     tables.room[feature] = int(buckets * SLOTS * _MOST_LOAD) - count + incoming
 
 
-@inline_kernel
-def shrunk(value: np.float32, l1: np.float32) -> np.float32:
-    """The soft threshold, which turns a value of V into a weight of W."""
-    return value - min(max(value, -l1), l1)
-
-
-@fast_kernel
-def list_weights(tables: Tables, l1: np.float32, expected: int) -> Csr:
-    """W, as each feature's list of labels with their weights, in no order.
-
-    A list that would hold over a quarter of the labels holds them all, zeros too and in order, to be added by SIMD.
-    """
-    starts = np.zeros(len(tables.starts) + 1, np.int64)
-    ids, weights = np.empty(expected, np.int32), np.empty(expected, np.float32)
-    keys, values, end = tables.keys, tables.values, 0
-    for feature, start in enumerate(tables.starts):
-        if end + tables.labels >= len(ids):
-            ids = np.concatenate((ids, np.empty(end + tables.labels + 1, np.int32)))
-            weights = np.concatenate((weights, np.empty(end + tables.labels + 1, np.float32)))
-        if tables.buckets[feature] == PLAIN:
-            end += _list_plain(values[start : start + tables.labels], l1, ids[end:], weights[end:])
-        else:
-            for at in range(start, start + BUCKET * tables.buckets[feature], BUCKET):
-                for slot in range(SLOTS):
-                    value = values[np.uint64(at + SLOTS + slot)]
-                    ids[np.uint64(end)], weights[np.uint64(end)] = keys[np.uint64(at + slot)] - 1, value
-                    end += abs(value) > l1
-            for at in range(starts[feature], end):
-                weights[at] = shrunk(weights[at], l1)
-        starts[feature + 1] = end
-    return Csr(starts, ids[:end], weights[:end], tables.labels)
-
-
-@fast_kernel
-def _list_plain(row: Floats, l1: np.float32, ids: Ids, weights: Floats) -> int:
-    count = 0
-    for label in range(len(row)):
-        ids[label], weights[label] = label, shrunk(row[label], l1)
-        count += abs(row[label]) > l1
-    if 4 * count > len(row):
-        return len(row)
-    count = 0
-    for label in range(len(row)):
-        ids[np.uint64(count)], weights[np.uint64(count)] = label, weights[label]
-        count += abs(row[label]) > l1
-    return count
-
-
 def support_tables(weights: Csr, l1: float) -> Tables:
     """V on the support of W alone, which must store no zeros. All are hash tables, so that the rest stays absent."""
     buckets = (np.diff(weights.starts) / (SLOTS * _LEAST_LOAD)).astype(np.int32) + 1
     ends = BUCKET * (1 + np.cumsum(buckets, dtype=np.int64))
-    keys = _aligned_cells(int(ends[-1]))
+    keys = aligned_zeros(int(ends[-1]), np.int32)
     starts, room = ends - BUCKET * buckets, np.zeros_like(buckets)
     tables = Tables(starts, buckets, room, keys, keys.view(np.float32), ends[[-1, -1]], weights.columns)
     _fill(tables, weights._replace(values=weights.values + np.copysign(np.float32(l1), weights.values)))

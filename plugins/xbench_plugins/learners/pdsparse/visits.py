@@ -1,4 +1,4 @@
-"""The visit to a row: an exact step in its block of duals, after which the sparse change updates V."""
+"""The visit to a row: an exact step in its block of duals, whose sparse change then updates V."""
 
 from typing import NamedTuple
 
@@ -6,10 +6,15 @@ import numpy as np
 
 from xbench_plugins.kernels.arrays import Csr, Doubles, Floats, Ids, Offsets
 from xbench_plugins.kernels.jit import fast_kernel, inline_kernel
-from xbench_plugins.learners.pdsparse.buckets import ABSENT, find, insert
+from xbench_plugins.kernels.prefetch import prefetch
+from xbench_plugins.learners.pdsparse.buckets import ABSENT, find, home, insert
 from xbench_plugins.learners.pdsparse.duals import Duals
 from xbench_plugins.learners.pdsparse.projection import project
-from xbench_plugins.learners.pdsparse.tables import PLAIN, Tables, cells_to_grow, grow, shrunk
+from xbench_plugins.learners.pdsparse.tables import PLAIN, Tables, cells_to_grow, grow
+from xbench_plugins.learners.pdsparse.weights import shrunk
+
+# Tables of up to this many cells stay in the processor's cache. In larger ones, most of a visit is waiting for memory.
+_CACHED_CELLS = 2**20
 
 
 class Objective(NamedTuple):
@@ -43,7 +48,7 @@ def visit_rows(
             return place, needed
         if len(labels) > positives:
             score_labels(tables, ids, values, labels, objective.l1, cells, scores)
-            _descend(values, sizes, positives, scores, point)
+            _descend(values, sizes, positives, scores, objective.cost, point)
             project(point[: len(labels)], positives, objective.cost, space)
             count = _move(sizes, positives, point, changed, changes)
             _update(tables, ids, values, labels, cells, changed[:count], changes, objective.fixed_support)
@@ -79,6 +84,8 @@ def score_labels(
 ) -> None:
     """Each label's exact score w·x. `cells` notes where each weight was, so that the update need not probe again."""
     keys, sums, count = tables.keys, tables.values, len(labels)
+    if tables.free[0] > _CACHED_CELLS:
+        _prefetch_cells(tables, ids, labels)
     scores[:count] = 0
     for place, feature in enumerate(ids):
         start, buckets, value = tables.starts[feature], tables.buckets[feature], values[place]
@@ -93,13 +100,22 @@ def score_labels(
 
 
 @inline_kernel
-def _descend(values: Floats, sizes: Floats, positives: int, scores: Floats, point: Doubles) -> None:
+def _prefetch_cells(tables: Tables, ids: Ids, labels: Ids) -> None:
+    for feature in ids:
+        start, buckets = tables.starts[feature], tables.buckets[feature]
+        for label in labels:
+            prefetch(tables.keys, start + (label if buckets == PLAIN else home(label, buckets)))
+
+
+@inline_kernel
+def _descend(values: Floats, sizes: Floats, positives: int, scores: Floats, cost: float, point: Doubles) -> None:
     """A gradient step of 1/|x|², which pushes the positives' scores above the negatives' by one."""
     squared_norm = 0.0
     for value in values:
         squared_norm += np.float64(value) * value
+    step = min(1 / squared_norm, 1e6 * cost)  # a longer one would only lose the duals to rounding
     for at in range(len(sizes)):
-        point[at] = sizes[at] + (1.0 - scores[at] if at < positives else scores[at]) / squared_norm
+        point[at] = sizes[at] + (1.0 - scores[at] if at < positives else scores[at]) * step
 
 
 @inline_kernel
@@ -154,23 +170,3 @@ def _keep_support(duals: Duals, row: int, labels: Ids, sizes: Floats) -> None:
         count += sizes[at] > 0
     duals.starts[row], duals.sizes[row] = duals.end[0], count
     duals.end[0] += count
-
-
-@fast_kernel
-def sum_gaps(features: Csr, tables: Tables, duals: Duals, rows: Ids, rivals: Floats, objective: Objective) -> float:
-    """The rows' share of the duality gap, given the best score among each one's inactive labels."""
-    gap = 0.0
-    for place, row in enumerate(rows):
-        span = slice(features.starts[row], features.starts[row + 1])
-        active = slice(duals.starts[row], duals.starts[row] + duals.sizes[row])
-        ids, labels, sizes = features.ids[span], duals.labels[active], duals.values[active]
-        cells, scores = np.empty(len(ids) * len(labels), np.int64), np.empty(len(labels), np.float32)
-        score_labels(tables, ids, features.values[span], labels, objective.l1, cells, scores)
-        worst_positive, best_negative = np.inf, np.float64(rivals[place])
-        for at, score in enumerate(scores):
-            if at < duals.positives[row]:
-                worst_positive, gap = min(worst_positive, score), gap + sizes[at] * (score - 1.0)
-            else:
-                best_negative, gap = max(best_negative, score), gap - sizes[at] * score
-        gap += objective.cost * max(1 + best_negative - worst_positive, 0.0)
-    return gap

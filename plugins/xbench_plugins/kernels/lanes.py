@@ -1,0 +1,80 @@
+"""Sixteen float32 numbers as one value, which a kernel keeps in SIMD registers.
+
+Numba vectorises a loop over an array, but keeps the array in memory. A sum of short vectors needs it in registers.
+Places are not checked, even under NUMBA_BOUNDSCHECK.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+from numpy.typing import DTypeLike, NDArray
+
+LANES = 16
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_LINE_BYTES = 64
+
+
+def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that start a cache line, so that no vector straddles two."""
+    size = count * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _LINE_BYTES, np.uint8)
+    return memory[-memory.ctypes.data % _LINE_BYTES :][:size].view(dtype)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_LANES = _LanesType("lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    first = builder.gep(context.make_array(kind)(context, builder, array).data, [at])
+    return builder.bitcast(first, _VECTOR.as_pointer())
+
+
+@intrinsic
+def zeros(_: Any) -> Any:
+    return _LANES(), lambda *unused: _VECTOR(None)
+
+
+@intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    """`load(array, at)` is the sixteen entries from `at`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, *arguments), align=4)
+
+    return _LANES(array, types.int64), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """`store(array, at, lanes)` writes the sixteen entries from `at`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=4)
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64, _LANES), generate
+
+
+@intrinsic
+def plus_scaled(_: Any, lanes: Any, factor: Any, other: Any) -> Any:
+    """`plus_scaled(lanes, factor, other)` is lanes + factor · other."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_VECTOR(None), arguments[1], ir.IntType(32)(0))
+        factors = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        return builder.fadd(arguments[0], builder.fmul(factors, arguments[2], flags=["contract"]), flags=["contract"])
+
+    return _LANES(_LANES, types.float32, _LANES), generate

@@ -1,0 +1,1 @@
+"""The linear baselines: one classifier a label, and the multiclass SVM."""

@@ -1,0 +1,159 @@
+"""Squared-hinge classifiers for a block of labels at once, one in each SIMD lane.
+
+Each lane does the dual coordinate descent of `kernels.svm` on a problem of its own. They share the order of the rows,
+so one read of a row, and one cache line for each of its features, serve them all.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids
+from xbench_plugins.kernels.jit import fast_kernel, inline_kernel
+from xbench_plugins.kernels.lanes import LANES, aligned_zeros, load, plus_scaled, store, zeros
+from xbench_plugins.kernels.prefetch import prefetch
+from xbench_plugins.kernels.randomness import Stream, shuffle
+from xbench_plugins.kernels.svm import Signs
+
+# The descent starts on the positives and about this many other rows, which already put most rows beyond the margin.
+_FIRST_NEGATIVES = 1000
+_AHEAD = 4
+_ZERO, _ONE = np.float32(0), np.float32(1)
+
+
+class Problem(NamedTuple):
+    """What all blocks share."""
+
+    features: Csr
+    squared_norms: Floats
+    cost: float
+    tolerance: float
+    passes: int
+
+
+def fit_block(problem: Problem, positives: list[Ids], stream: Stream) -> tuple[Floats, bool]:
+    """The weights (features × labels) of up to `LANES` labels, given each one's rows, and whether all converged."""
+    rows, columns = len(problem.squared_norms), problem.features.columns
+    signs = np.full((rows, LANES), -1, np.int8)
+    signs[:, len(positives) :] = 0  # a spare lane has no margin to keep, so it never moves
+    for lane, members in enumerate(positives):
+        signs[members, lane] = 1
+    weights, duals = aligned_zeros(columns * LANES, np.float32), aligned_zeros(rows * LANES, np.float32)
+    working = np.unique(np.concatenate([*positives, np.arange(0, rows, rows // _FIRST_NEGATIVES + 1)])).astype(np.int32)
+    passes, violations = problem.passes, 1
+    while passes and violations:
+        passes -= _descend(problem, signs.ravel(), working, passes, stream, weights, duals)
+        violations, working = _check(problem, signs.ravel(), weights, duals)
+    # Summed afresh, as a dual that came back to zero has left rounding errors where the weights should be zero.
+    weights[:] = 0
+    _sum_support(problem.features, duals, weights)
+    return weights.reshape(columns, LANES)[:, : len(positives)], not violations
+
+
+@fast_kernel
+def _descend(
+    problem: Problem, signs: Signs, rows: Ids, passes: int, stream: Stream, weights: Floats, duals: Floats
+) -> int:
+    """Pass over these rows until no projected gradient exceeds the tolerance; return the passes made.
+
+    A row that is clear of the margin in every lane is left out from then on. `duals` carry their rows' signs.
+    """
+    starts, ids, values, _ = problem.features
+    ridge, size = np.float32(0.5 / problem.cost), len(rows)
+    gradients, steps = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
+    for done in range(passes):
+        shuffle(stream, rows[:size])
+        kept, violations = 0, 0
+        for place in range(size):
+            row, coming = rows[place], rows[min(place + _AHEAD, size - 1)]
+            _prefetch_row(ids, values, starts[coming], signs, duals, coming)
+            first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
+            _score_row(ids, values, first, last, weights, gradients)
+            violated, near = _take_gradients(gradients, signs, duals, row, ridge, problem.tolerance)
+            if near and _step(gradients, signs, duals, row, problem.squared_norms[row] + ridge, steps):
+                _add_row(ids, values, first, last, load(steps, 0), weights)
+            rows[kept] = row
+            kept, violations = kept + (near > 0), violations + violated
+        if not violations:
+            return done + 1
+        size = kept
+    return passes
+
+
+@fast_kernel
+def _check(problem: Problem, signs: Signs, weights: Floats, duals: Floats) -> tuple[int, Ids]:
+    """How many projected gradients exceed the tolerance among all rows, and the rows that are near some margin."""
+    starts, ids, values, _ = problem.features
+    ridge, gradients = np.float32(0.5 / problem.cost), np.empty(LANES, np.float32)
+    rows, kept, violations = np.empty(len(starts) - 1, np.int32), 0, 0
+    for row in range(len(rows)):
+        _score_row(ids, values, np.uint64(starts[row]), np.uint64(starts[row + 1]), weights, gradients)
+        violated, near = _take_gradients(gradients, signs, duals, row, ridge, problem.tolerance)
+        rows[kept] = row
+        kept, violations = kept + (near > 0), violations + violated
+    return violations, rows[:kept]
+
+
+@inline_kernel
+def _prefetch_row(ids: Ids, values: Floats, first: int, signs: Signs, duals: Floats, row: int) -> None:
+    """The rows come in random order, which the processor cannot foresee."""
+    for at in (first, first + LANES, first + 2 * LANES):
+        prefetch(ids, at)
+        prefetch(values, at)
+    prefetch(signs, LANES * row)
+    prefetch(duals, LANES * row)
+
+
+@inline_kernel
+def _score_row(ids: Ids, values: Floats, first: np.uint64, last: np.uint64, weights: Floats, scores: Floats) -> None:
+    total = zeros()
+    for at in range(first, last):
+        total = plus_scaled(total, values[at], load(weights, LANES * ids[at]))
+    store(scores, 0, total)
+
+
+@inline_kernel
+def _take_gradients(
+    scores: Floats, signs: Signs, duals: Floats, row: int, ridge: np.float32, tolerance: float
+) -> tuple[int, int]:
+    """Turn a row's scores into gradients. Counts the lanes that exceed the tolerance, and those near the margin."""
+    violated, near, bound = np.int32(0), np.int32(0), np.float32(tolerance)
+    for lane in range(len(scores)):
+        at = np.uint64(LANES * row + lane)
+        sign = np.float32(signs[at])
+        dual = sign * duals[at]
+        gradient = sign * scores[lane] - _ONE + ridge * dual
+        scores[lane] = gradient
+        violated += (sign != 0) & ((gradient < -bound) | ((dual > 0) & (gradient > bound)))
+        near += (sign != 0) & ((gradient < 0) | (dual > 0))
+    return violated, near
+
+
+@inline_kernel
+def _step(gradients: Floats, signs: Signs, duals: Floats, row: int, curvature: np.float32, steps: Floats) -> bool:
+    """Move each lane's dual to its best value; return whether any moved."""
+    moved = False
+    for lane in range(len(steps)):
+        at = np.uint64(LANES * row + lane)
+        sign = np.float32(signs[at])
+        dual = sign * max(sign * duals[at] - gradients[lane] / curvature, _ZERO)
+        steps[lane], duals[at] = dual - duals[at], dual
+        moved |= steps[lane] != 0
+    return moved
+
+
+@inline_kernel
+def _add_row(ids: Ids, values: Floats, first: np.uint64, last: np.uint64, steps: object, weights: Floats) -> None:
+    for at in range(first, last):
+        store(weights, LANES * ids[at], plus_scaled(load(weights, LANES * ids[at]), values[at], steps))
+
+
+@fast_kernel
+def _sum_support(features: Csr, duals: Floats, weights: Floats) -> None:
+    starts, ids, values, _ = features
+    for row in range(len(starts) - 1):
+        support = False
+        for lane in range(LANES):
+            support |= duals[LANES * row + lane] != 0
+        if support:
+            _add_row(ids, values, np.uint64(starts[row]), np.uint64(starts[row + 1]), load(duals, LANES * row), weights)
