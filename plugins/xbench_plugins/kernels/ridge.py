@@ -1,19 +1,33 @@
 """Ridge regression from sparse features to many dense targets, by conjugate gradients.
 
 The targets are solved in panels of a few columns. A panel is one thread's work from start to end, and is narrow
-enough for its weights to stay in the cache while the features stream past.
+enough for a row's fitted values to stay in registers while its features stream past.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from xbench_plugins.kernels.arrays import Csr, Doubles, Floats
 from xbench_plugins.kernels.dense import add_scaled
 from xbench_plugins.kernels.jit import fast_kernel
+from xbench_plugins.kernels.lanes import LANES, aligned_zeros, load, plus_scaled, store, zeros
 from xbench_plugins.kernels.threads import map_ranges
 
-_PANEL = 32
+_PANEL = 2 * LANES
 # The share of its first squared residual at which a column counts as solved.
 _TOLERANCE = 1e-4
+_TINY = np.float32(1e-30)
+
+
+class _System(NamedTuple):
+    """c XᵀX + λI, with a c for each column of a panel."""
+
+    features: Csr
+    squares: Floats
+    """The diagonal of XᵀX."""
+    curvatures: Floats
+    penalty: np.float32
 
 
 def improve_ridge(
@@ -26,19 +40,33 @@ def improve_ridge(
     squares = _column_squares(features)
 
     def improve(start: int, stop: int) -> None:
-        panel = _panel(weights, start, stop)
-        scales = _panel(curvatures[None], start, stop)[0]
-        _conjugate_gradients(features, squares, _panel(targets, start, stop), panel, scales, penalty, steps)
+        system = _System(features, squares, _panel(curvatures[None, start:stop])[0], np.float32(penalty))
+        panel = _panel(weights[:, start:stop])
+        _conjugate_gradients(system, _panel(targets[:, start:stop]), panel, steps)
         weights[:, start:stop] = panel[:, : stop - start]
 
     map_ranges(improve, targets.shape[1], threads, _PANEL)
 
 
-def _panel(matrix: Floats | Doubles, start: int, stop: int) -> Floats:
-    """Padded with zeros, because a whole number of SIMD registers is quicker than fewer columns."""
-    panel = np.zeros((len(matrix), _PANEL), np.float32)
-    panel[:, : stop - start] = matrix[:, start:stop]
+def _panel(columns: Floats | Doubles) -> Floats:
+    """The columns, padded with zeros to the full width."""
+    panel = aligned_zeros(len(columns) * _PANEL, np.float32).reshape(-1, _PANEL)
+    panel[:, : columns.shape[1]] = columns
     return panel
+
+
+def _conjugate_gradients(system: _System, targets: Floats, weights: Floats, steps: int) -> None:
+    """Every column has step sizes of its own. The preconditioner is the system's diagonal."""
+    gradient, direction, image = (_panel(weights[:, :0]) for _ in range(3))
+    _apply(system, weights, targets, gradient)
+    error = _descend(system, weights, gradient, direction, image, np.zeros(_PANEL, np.float32))
+    enough, before = _TOLERANCE * error + _TINY, error
+    for _ in range(steps):
+        if (error <= enough).all():
+            break
+        _turn(system, gradient, direction, error / (before + _TINY))
+        rates = error / (_apply(system, direction, targets[:0], image) + _TINY)
+        before, error = error, _descend(system, weights, gradient, direction, image, rates)
 
 
 @fast_kernel
@@ -50,64 +78,62 @@ def _column_squares(features: Csr) -> Floats:
 
 
 @fast_kernel
-def _conjugate_gradients(
-    features: Csr, squares: Floats, targets: Floats, weights: Floats, curvatures: Floats, penalty: float, steps: int
-) -> None:
-    """Every column has step sizes of its own. The preconditioner is the system's diagonal."""
-    count, width = weights.shape
-    ridge, tiny = np.float32(penalty), np.float32(1e-30)
-    residual, image = np.empty_like(weights), np.empty_like(weights)
-    direction = np.zeros((count, width), np.float32)
-    # For each column: the residual's preconditioned square (now, a step ago, and at first), and two scratch rows.
-    error, before, first, rate, bend = np.zeros((5, width), np.float32)
-    _apply(features, weights, curvatures, ridge, targets, residual)
-    for step in range(steps):
-        for column in range(width):
-            before[column], error[column], bend[column] = error[column], 0, 0
-        for row in range(count):
-            for column in range(width):
-                error[column] += residual[row, column] ** 2 / (curvatures[column] * squares[row] + ridge)
-        unsolved = 0
-        for column in range(width):
-            first[column] = max(first[column], error[column])
-            unsolved += error[column] > _TOLERANCE * first[column] + tiny
-            rate[column] = error[column] / (before[column] + tiny) if step else 0
-        if not unsolved:
-            break
-        for row in range(count):
-            for column in range(width):
-                downhill = -residual[row, column] / (curvatures[column] * squares[row] + ridge)
-                direction[row, column] = downhill + rate[column] * direction[row, column]
-        _apply(features, direction, curvatures, ridge, targets[:0], image)
-        for row in range(count):
-            for column in range(width):
-                bend[column] += direction[row, column] * image[row, column]
-        for column in range(width):
-            rate[column] = error[column] / (bend[column] + tiny)
-        for row in range(count):
-            for column in range(width):
-                weights[row, column] += rate[column] * direction[row, column]
-                residual[row, column] += rate[column] * image[row, column]
+def _turn(system: _System, gradient: Floats, direction: Floats, kept: Floats) -> None:
+    """The next direction: the preconditioned way downhill, plus a share of the last."""
+    _, squares, curvatures, penalty = system
+    for row in range(len(gradient)):
+        square = squares[row]
+        for column in range(len(kept)):
+            downhill = -gradient[row, column] / (curvatures[column] * square + penalty)
+            direction[row, column] = downhill + kept[column] * direction[row, column]
 
 
 @fast_kernel
-def _apply(
-    features: Csr, panel: Floats, curvatures: Floats, ridge: np.float32, targets: Floats, result: Floats
-) -> None:
-    """result = Xᵀ(c X panel − targets) + λ panel, in one pass over X. Empty targets count as zeros."""
-    starts, ids, values, _ = features
-    count, width = panel.shape
-    for row in range(count):
-        for column in range(width):
-            result[row, column] = ridge * panel[row, column]
-    fitted = np.empty(width, np.float32)
+def _descend(
+    system: _System, weights: Floats, gradient: Floats, direction: Floats, image: Floats, rates: Floats
+) -> Floats:
+    """Step along the direction. Returns each column's preconditioned squared gradient."""
+    _, squares, curvatures, penalty = system
+    error = np.zeros(len(rates), np.float32)
+    for row in range(len(gradient)):
+        square = squares[row]
+        for column in range(len(rates)):
+            weights[row, column] += rates[column] * direction[row, column]
+        for column in range(len(rates)):
+            slope = gradient[row, column] + rates[column] * image[row, column]
+            gradient[row, column] = slope
+            error[column] += slope * slope / (curvatures[column] * square + penalty)
+    return error
+
+
+@fast_kernel
+def _apply(system: _System, panel: Floats, targets: Floats, result: Floats) -> Floats:
+    """result = Xᵀ(c X panel − targets) + λ panel, in one pass over X. Empty targets count as zeros.
+
+    Returns, for each column p of the panel, pᵀ(c XᵀX + λI) p.
+    """
+    (starts, ids, values, _), _, curvatures, penalty = system
+    fitted, bends = np.empty(_PANEL, np.float32), np.zeros(_PANEL, np.float32)
+    for row in range(len(panel)):
+        for column in range(len(curvatures)):
+            result[row, column] = penalty * panel[row, column]
+            bends[column] += penalty * panel[row, column] ** 2
     for row in range(len(starts) - 1):
-        fitted[:] = 0
-        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            add_scaled(fitted, values[at], panel[np.uint32(ids[at])])
-        for column in range(width):
+        entries = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
+        low, high = zeros(), zeros()
+        for at in entries:
+            low = plus_scaled(low, values[at], load(panel, ids[at] * _PANEL))
+            high = plus_scaled(high, values[at], load(panel, ids[at] * _PANEL + LANES))
+        store(fitted, 0, low)
+        store(fitted, LANES, high)
+        for column in range(len(curvatures)):
+            bends[column] += curvatures[column] * fitted[column] ** 2
             fitted[column] *= curvatures[column]
         if len(targets):
             add_scaled(fitted, -1, targets[row])
-        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            add_scaled(result[np.uint32(ids[at])], values[at], fitted)
+        low, high = load(fitted, 0), load(fitted, LANES)
+        for at in entries:
+            place, value = ids[at] * _PANEL, values[at]
+            store(result, place, plus_scaled(load(result, place), value, low))
+            store(result, place + LANES, plus_scaled(load(result, place + LANES), value, high))
+    return bends

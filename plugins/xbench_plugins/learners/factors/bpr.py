@@ -32,9 +32,9 @@ class BPR(FoldInLearner):
     """The passes over the training labels."""
     negatives: Annotated[int, Ge(1), Le(1000)] = 4
     """The negatives drawn, uniformly, for each positive in a pass."""
-    learning_rate: Annotated[float, Gt(0), Le(1), xbench.Tune(0.005, 0.2, log=True)] = 0.05
+    learning_rate: Annotated[float, Gt(0), Le(1), xbench.Tune(0.01, 0.3, log=True)] = 0.15
     """The size of a gradient step."""
-    regularisation: Annotated[float, Ge(0), Le(1), xbench.Tune(1e-4, 0.1, log=True)] = 0.01
+    regularisation: Annotated[float, Ge(0), Le(1), xbench.Tune(1e-4, 0.1, log=True)] = 0.005
     """The weight decay of the three vectors in a step."""
 
     def _fit_label_vectors(self, task: xbench.Task) -> Floats:

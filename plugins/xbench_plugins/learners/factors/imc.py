@@ -19,11 +19,11 @@ class IMC(BilinearLearner):
 
     factors: Annotated[int, Ge(1), Le(4096), xbench.Tune(32, 512, log=True)] = 128
     """The columns of W and of H."""
-    iterations: Annotated[int, Ge(1)] = 6
+    iterations: Annotated[int, Ge(1)] = 5
     """How many times W, and then H, is fitted."""
-    regularisation: Annotated[float, Ge(1e-6), Le(1e9), xbench.Tune(0.1, 30, log=True)] = 3.0
+    regularisation: Annotated[float, Ge(1e-6), Le(1e9), xbench.Tune(0.1, 30, log=True)] = 2.0
     """The weight λ of ‖W‖² + ‖H‖²."""
-    solver_steps: Annotated[int, Ge(1)] = 8
+    solver_steps: Annotated[int, Ge(1)] = 5
     """The most steps of conjugate gradients in each fit of W or H."""
     label_ids: bool = True
     """Whether each label also gets a feature of its own, which tells apart labels with like features."""

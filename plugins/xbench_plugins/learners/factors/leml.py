@@ -18,11 +18,11 @@ class LEML(BilinearLearner):
 
     factors: Annotated[int, Ge(1), Le(4096), xbench.Tune(32, 512, log=True)] = 256
     """The highest rank that the weights may have."""
-    iterations: Annotated[int, Ge(1)] = 6
+    iterations: Annotated[int, Ge(1)] = 5
     """How many times U, and then V, is fitted."""
-    regularisation: Annotated[float, Ge(1e-6), Le(1e9), xbench.Tune(0.1, 30, log=True)] = 3.0
+    regularisation: Annotated[float, Ge(1e-6), Le(1e9), xbench.Tune(0.1, 30, log=True)] = 2.0
     """The weight λ of ‖U‖² + ‖V‖²."""
-    solver_steps: Annotated[int, Ge(1)] = 8
+    solver_steps: Annotated[int, Ge(1)] = 5
     """The most steps of conjugate gradients in each fit of U."""
 
     def _label_features(self, space: xbench.LabelSpace) -> csr_array:

@@ -18,8 +18,6 @@ from xbench_plugins.learners.factors.sampling import label_noise
 # The biases are two more traits, each of which the other side holds at 1.
 _ROW_BIAS, _LABEL_BIAS = -2, -1
 _MEAN, _VARIANCE = 0, 1
-# The labels' first means, as a share of the prior's standard deviation.
-_START = 0.3
 
 
 class Matchbox(xbench.Learner):
@@ -31,9 +29,9 @@ class Matchbox(xbench.Learner):
     update a query's traits. Filtering is sequential, so it fits on one thread.
     """
 
-    factors: Annotated[int, Ge(1), Le(4096), xbench.Tune(16, 128, log=True)] = 64
-    """The number of traits."""
-    iterations: Annotated[int, Ge(1), xbench.Tune(1, 10)] = 3
+    factors: Annotated[int, Ge(1), Le(4096), xbench.Tune(16, 128, log=True)] = 62
+    """The number of traits. The biases add two, and a multiple of 32 in all is quickest."""
+    iterations: Annotated[int, Ge(1), xbench.Tune(1, 10)] = 4
     """The passes over the training labels. Each after the first counts the evidence again."""
     negatives: Annotated[int, Ge(1), Le(1000)] = 5
     """The negatives drawn for each positive."""
@@ -51,7 +49,7 @@ class Matchbox(xbench.Learner):
         x, z = row_features(task.train), to_kernel(with_bias(label_features(task.label_space, self.label_ids)))
         rows, labels = Side(x, self._prior(x, _LABEL_BIAS)), Side(z, self._prior(z, _ROW_BIAS))
         # With every mean at zero, no observation could move one.
-        spread = _START * (self.prior_variance * self.factors) ** 0.5
+        spread = (self.prior_variance * self.factors) ** 0.5
         labels.beliefs[:-1, _MEAN, : self.factors] = random_vectors(random, z.columns - 1, self.factors, spread)
         self.noise_ = label_noise(label_counts(task.train.labels), self.negatives)
         for done in range(self.iterations):

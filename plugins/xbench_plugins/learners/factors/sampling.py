@@ -13,7 +13,7 @@ from xbench_plugins.kernels.search import locate
 
 
 class Noise(NamedTuple):
-    """Where negatives come from. Frequent labels are drawn more often, as the top of a ranking is decided among them."""
+    """Where negatives come from. Frequent labels are drawn more often: they decide the top of a ranking."""
 
     urn: Ids
     """Each label, repeated in proportion to its chance."""

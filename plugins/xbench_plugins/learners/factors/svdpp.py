@@ -14,7 +14,6 @@ from xbench_plugins.learners.factors.fold_in import FoldInLearner
 from xbench_plugins.learners.factors.implicit_feedback import LabelVectors, Steps, fold_in_rows, train_rows
 from xbench_plugins.learners.factors.sampling import Noise, check_finite, label_noise
 
-
 # The share of the learning rate that fits a query: small steps average the sampling noise away.
 _FOLD_IN_RATE = 0.2
 
@@ -34,11 +33,11 @@ class SVDPlusPlus(FoldInLearner):
     """The passes over the training labels."""
     negatives: Annotated[int, Ge(1), Le(1000)] = 10
     """The negatives drawn for each positive in a pass."""
-    learning_rate: Annotated[float, Gt(0), Le(1), xbench.Tune(0.005, 0.2, log=True)] = 0.05
+    learning_rate: Annotated[float, Gt(0), Le(1), xbench.Tune(0.01, 0.3, log=True)] = 0.1
     """The size of the first gradient steps. It falls evenly over the passes."""
     regularisation: Annotated[float, Ge(0), Le(1), xbench.Tune(1e-4, 0.1, log=True)] = 0.003
     """The weight decay of the labels' vectors in a step."""
-    row_regularisation: Annotated[float, Ge(0), Le(100), xbench.Tune(0.1, 10, log=True)] = 3.0
+    row_regularisation: Annotated[float, Ge(0), Le(100), xbench.Tune(0.1, 10, log=True)] = 1.0
     """The weight decay of a row's own vector, which would otherwise learn the row's labels by heart."""
 
     def fit(self, task: xbench.Task) -> Self:

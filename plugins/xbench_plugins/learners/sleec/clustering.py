@@ -22,7 +22,7 @@ def cluster_rows(
 ) -> tuple[Floats, list[Members]]:
     """The centroids, as the columns of a matrix, and the rows of each. No cluster is empty."""
     if count == 1:
-        return np.zeros((rows.shape[1], 1), np.float32), [np.arange(rows.shape[0])]
+        return _centroids(to_kernel(rows), np.zeros(rows.shape[0], np.intp), 1), [np.arange(rows.shape[0])]
     sample = to_kernel(rows[random.permutation(rows.shape[0])[: count * _SAMPLED_ROWS_A_CLUSTER]])
     # The means of random groups, unlike single sparse rows, share a feature with nearly every row.
     nearest = np.arange(len(sample.starts) - 1) % count

@@ -40,15 +40,15 @@ class SleecLite(xbench.Learner):
     by how near their voters are. Revealed labels are not used.
     """
 
-    learners: Annotated[int, Ge(1), Le(1000)] | None = None
+    learners: Annotated[int | None, Ge(1), Le(1000)] = None
     """How many clusterings pool their votes. None gives 1 where there is one cluster, and otherwise 3."""
-    clusters: Annotated[int, Ge(1), Le(10_000)] | None = None
+    clusters: Annotated[int | None, Ge(1), Le(10_000)] = None
     """The clusters of each learner. None gives 1 below 15,000 rows, and then one for every 6,000."""
     dimensions: Annotated[int, Ge(1), Le(4096), xbench.Tune(32, 256, log=True)] = 96
     """The length of an embedded row."""
-    label_neighbours: Annotated[Annotated[int, Ge(1)] | None, xbench.Tune(15, 500, log=True)] = None
+    label_neighbours: Annotated[int | None, Ge(1), xbench.Tune(15, 500, log=True)] = None
     """The nearest rows by labels that the embedding keeps. None gives 3 times a label's mean rows, from 30 to 250."""
-    neighbours: Annotated[Annotated[int, Ge(1)] | None, xbench.Tune(5, 150, log=True)] = None
+    neighbours: Annotated[int | None, Ge(1), xbench.Tune(5, 150, log=True)] = None
     """The rows that vote in each learner. None gives a third of a label's mean rows, from 10 to 100."""
     regularisation: Annotated[float, Ge(1e-6), Le(1e9), xbench.Tune(0.03, 10, log=True)] = 1.0
     """The ridge penalty of the map from features, at unit length, to the embedding."""
