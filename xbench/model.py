@@ -22,6 +22,7 @@ from xbench.errors import InputError, Unsupported
 from xbench.exchange.staging import staged_folder
 from xbench.featurisers import load_featuriser
 from xbench.files import read_versioned, write_json
+from xbench.label_names import LabelIndex
 from xbench.learner import Learner, Task
 from xbench.packing import NotPackable
 from xbench.predicting import Known, predictions, queries_for
@@ -76,8 +77,8 @@ class Model:
         return self.label_space.names or tuple(map(str, range(self.label_space.size)))
 
     @cached_property
-    def _label_ids(self) -> Mapping[str, int]:
-        return {name: label for label, name in enumerate(self.label_names)}
+    def _label_index(self) -> LabelIndex:
+        return LabelIndex(self.label_names)
 
     def predict(self, inputs: Any = None, known: Known | None = None, k: int = 5) -> list[list[tuple[str, float]]]:
         """Each row's k best labels, as (name, score), less those that it is known to have.

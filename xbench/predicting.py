@@ -1,7 +1,8 @@
 """From a person's input to a model's queries, and from its ranking to label names."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+import difflib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +10,7 @@ from scipy.sparse import csr_array
 
 from xbench import protocol
 from xbench.dataset import Rows
-from xbench.errors import InputError, unknown_name
+from xbench.errors import InputError
 from xbench.learner import Learner
 from xbench.loading import prepare_rows
 from xbench.matrices import as_features, as_labels, empty
@@ -20,7 +21,7 @@ from xbench.specs import learner_name
 if TYPE_CHECKING:
     from xbench.model import Model
 
-Known = Iterable[Iterable[str | int]] | sparse.sparray | sparse.spmatrix
+Known: TypeAlias = Iterable[Iterable[str | int]] | sparse.sparray | sparse.spmatrix
 
 
 def queries_for(model: "Model", inputs: Any, known: Known | None) -> Rows:
@@ -70,7 +71,7 @@ def known_matrix(model: "Model", known: Known) -> csr_array:
         return matrix
     if isinstance(known, np.ndarray) and known.ndim == 2 and known.dtype.kind in "biuf":
         raise InputError("an array of known labels could hold ids or flags; give lists of names, or a sparse matrix")
-    rows = [_label_ids(row, model._label_ids) for row in known]
+    rows = [_label_ids(row, model) for row in known]
     starts = np.cumsum([0, *map(len, rows)])
     labels = np.array([label for row in rows for label in row], np.int32)
     return as_labels(csr_array((np.ones(len(labels)), labels, starts), shape=(len(rows), size)))
@@ -91,16 +92,15 @@ def rank_new_labels(learner: Learner, queries: Rows, k: int) -> Ranking:
     return protocol.rank_in_batches(learner.rank, queries, queries.labels, k, learner_name(type(learner)))
 
 
-def _label_ids(row: Any, ids: Mapping[str, int]) -> list[int]:
+def _label_ids(row: Any, model: "Model") -> list[int]:
     if isinstance(row, str) or not isinstance(row, Iterable):
         raise InputError(f"known labels need a list for each row, as in [[{row!r}], []]")
-    names = list(map(str, row))
-    if strangers := [name for name in names if name not in ids]:
-        raise _unknown_label(strangers[0], ids)
-    return [ids[name] for name in names]
+    return [_label_id(str(name), model) for name in row]
 
 
-def _unknown_label(name: str, ids: Mapping[str, int]) -> InputError:
-    error = unknown_name("label", name, ids)
-    # A list of every label would run to pages.
-    return error if len(str(error)) < 200 else InputError(f"the model has no label '{name}'; leave it out")
+def _label_id(name: str, model: "Model") -> int:
+    if (label := model._label_index.find(name)) is not None:
+        return label
+    close = difflib.get_close_matches(name, set(model.label_names) - {name}, n=1)
+    mend = f"did you mean '{close[0]}'?" if close else "leave it out"
+    raise InputError(f"'{name}' is not the name of exactly one of the model's labels; {mend}")

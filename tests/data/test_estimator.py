@@ -24,8 +24,9 @@ def test_a_grid_search_over_a_pipeline_reaches_the_learners_parameters(learner):
     pipeline = make_pipeline(TfidfVectorizer(), xbench.Estimator(learner))
     grid = {"estimator__learner__neighbours": np.array([20, 400]), "estimator__learner__power": [0]}
     search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(as_texts(X), Y)
-    # With every row voting alike, the learner is popularity.
-    assert search.cv_results_["mean_test_score"][1] < 0.2 < 0.6 < search.score(as_texts(X_TEST), Y_TEST)
+    by_hand = make_pipeline(TfidfVectorizer(), xbench.Estimator(NearestNeighbours(neighbours=400, power=0)))
+    assert search.cv_results_["mean_test_score"][1] == cross_val_score(by_hand, as_texts(X), Y.toarray(), cv=2).mean()
+    assert search.score(as_texts(X_TEST), Y_TEST) > 0.6
     assert search.best_estimator_[-1].learner_.neighbours == 20
     assert pipeline[-1].get_params()["learner__neighbours"] == NearestNeighbours().neighbours
 

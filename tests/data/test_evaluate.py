@@ -59,6 +59,11 @@ def test_every_array_gives_the_same_ranking(tmp_path):
     assert [ranked(path) for path in tmp_path.iterdir()] == [EXPECTED] * 5
 
 
+def test_names_match_whatever_their_outer_spaces_and_the_encoding_of_their_accents(file):
+    file.write_text(json.dumps({"labels": ["cafe\u0301", " tea "]}))
+    assert ranked(file, xbench.LabelSpace(2, names=["tea", "caf\u00e9"]), 1) == [[1, 0, -1]]
+
+
 def test_scores_closer_than_float32_keep_their_order(file):
     file.write_text("0:0.9999999991 1:0.9999999992\n")
     assert ranked(file, rows=1) == [[1, 0, -1]]

@@ -28,8 +28,6 @@ def download(url: str, target: Path, md5: str | None = None) -> None:
         with requests.Session() as session:
             size, chunks = _open(session, direct_url(url))
             _save(chunks, size, target, md5)
-    except requests.HTTPError as error:
-        raise InputError(f"{url} answered with status {error.response.status_code}") from error
     except requests.RequestException as error:
         raise InputError(f"{url} did not answer, or broke off ({type(error).__name__})") from error
 
@@ -42,8 +40,8 @@ def direct_url(url: str) -> str:
         query["id"] = shared[1]
     elif parts.path != "/open":
         return url
-    kept = {key: query[key] for key in ("id", "resourcekey") if key in query}
-    return parts._replace(path="/uc", query=urlencode({"export": "download", **kept})).geturl()
+    kept = {"export": "download"} | {key: query[key] for key in ("id", "resourcekey") if key in query}
+    return parts._replace(path="/uc", query=urlencode(kept)).geturl()
 
 
 def _open(session: requests.Session, url: str) -> tuple[int | None, Iterator[bytes]]:
@@ -51,7 +49,8 @@ def _open(session: requests.Session, url: str) -> tuple[int | None, Iterator[byt
     for _ in range(1 + _MAX_CONFIRMATIONS):
         # Without "identity", a server may mark a .gz file as encoded, and it would be saved unpacked.
         response = session.get(url, stream=True, timeout=_TIMEOUT_SECONDS, headers={"Accept-Encoding": "identity"})
-        response.raise_for_status()
+        if not response.ok:
+            raise InputError(f"{url} answered with status {response.status_code}")
         length = response.headers.get("Content-Length", "")
         size = int(length) if length.isdecimal() else None
         _check_size(size or 0)

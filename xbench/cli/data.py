@@ -1,9 +1,8 @@
 """`xbench data`: look at a data set, download it, or hand it to another tool."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -12,12 +11,6 @@ from xbench.cli.read_options import with_read_options
 command = typer.Typer(no_args_is_help=True, help="Describe, download, convert and export data sets.")
 
 Data = Annotated[str, typer.Argument(metavar="NAME|PATH", help="A data set's name, file, folder or archive.")]
-
-
-class Layout(StrEnum):
-    repository = "repository"
-    libsvm = "libsvm"
-    npz = "npz"
 
 
 @command.command()
@@ -61,7 +54,7 @@ def fetch(names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Na
 def convert(
     data: Data,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="A new or empty folder.")],
-    to: Annotated[Layout, typer.Option(help="The layout to write.")] = Layout.repository,
+    to: Annotated[Literal["repository", "libsvm", "npz"], typer.Option(help="The layout to write.")] = "repository",
     *,
     read_options: dict[str, Any],
 ) -> None:
@@ -73,8 +66,8 @@ def convert(
 
     check_free(out)
     dataset = load_dataset(data, **read_options)
-    write_dataset(dataset, out, to.value)
-    say(f"Wrote {dataset.name} to {out}, in the {to.value} layout")
+    write_dataset(dataset, out, to)
+    say(f"Wrote {dataset.name} to {out}, in the {to} layout")
 
 
 @command.command()

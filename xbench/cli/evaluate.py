@@ -1,18 +1,12 @@
 """`xbench evaluate`: score predictions that another tool made."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from xbench.cli.read_options import with_read_options
 from xbench.cli.selection_options import selection
-
-
-class LabelsAre(StrEnum):
-    ids = "ids"
-    names = "names"
 
 
 @with_read_options
@@ -36,7 +30,9 @@ def command(
     transductive: Annotated[
         bool, typer.Option("--transductive", help="The tool saw the test rows in training.")
     ] = False,
-    labels_are: Annotated[LabelsAre | None, typer.Option(help="Settles labels that could be either.")] = None,
+    labels_are: Annotated[
+        Literal["ids", "names"] | None, typer.Option(help="Settles labels that could be either.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result record.")] = False,
     *,
     read_options: dict[str, Any],
@@ -52,7 +48,7 @@ def command(
     asked, level = selection(None, None, metrics, ks), protocol.parse_level(reveal)
     keys = scoring.metric_keys(asked.metrics or scoring.DEFAULT_METRICS, asked.ks or scoring.DEFAULT_KS)
     dataset = load_dataset(data, **read_options)
-    scores = read_scores(predictions, len(dataset.test), dataset.label_space, labels_are and labels_are.value)
+    scores = read_scores(predictions, len(dataset.test), dataset.label_space, labels_are)
     variant = name or predictions.name.lstrip(".").partition(".")[0]
     result, ranking = score_predictions(
         scores, dataset, keys, name=variant, file=predictions, level=level, seed=seed, transductive=transductive

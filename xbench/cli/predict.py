@@ -71,7 +71,11 @@ def _read(file: Path, model: "Model", read_options: dict[str, Any]) -> "Rows":
     from xbench.loading import read_rows
 
     if str(file) != "-":
-        context = {"features": model.features, "featuriser": model.featuriser, "trained_with": model.read_options}
+        context: dict[str, Any] = {
+            "features": model.features,
+            "featuriser": model.featuriser,
+            "trained_with": model.read_options,
+        }
         return read_rows(file, model.label_space, **context, **read_options)
     with tempfile.TemporaryDirectory(prefix="xbench-") as scratch:
         with (copy := Path(scratch, "input.txt")).open("wb") as target:

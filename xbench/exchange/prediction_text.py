@@ -4,7 +4,7 @@ import io
 import itertools
 import re
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Literal
@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from xbench.dataset import LabelSpace
 from xbench.errors import InputError
 from xbench.exchange.prediction_rows import Lines, Row, json_rows, pair_rows
+from xbench.label_names import LabelIndex
 from xbench.streams import wide_encoding
 
 LabelsAre = Literal["ids", "names"]
@@ -77,7 +78,7 @@ class _Entries:
         """The id that each code stands for."""
         tokens = list(self.code_of)
         as_ids = [_as_id(token, space.size) for token in tokens]
-        as_names = _by_name(tokens, space.names or ())
+        as_names = list(map(LabelIndex(space.names or ()).find, tokens))
         if kind is None:
             if None not in as_ids and None not in as_names and as_ids != as_names:
                 raise InputError(f"the labels in {self.path} could be ids or names; say which with --labels-are")
@@ -124,9 +125,3 @@ def _check_header(header: re.Match[str], path: Path, rows: int, labels: int) -> 
 
 def _as_id(token: str, size: int) -> int | None:
     return int(token) if re.fullmatch("[0-9]{1,18}", token) and int(token) < size else None
-
-
-def _by_name(tokens: Sequence[str], names: Sequence[str]) -> list[int | None]:
-    uses = Counter(names)
-    ids = {name: label for label, name in enumerate(names) if uses[name] == 1}
-    return [ids.get(token) for token in tokens]

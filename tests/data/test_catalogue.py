@@ -1,0 +1,197 @@
+"""Downloads are tried only against a loopback server, with a catalogue that names no other host."""
+
+import bz2
+import hashlib
+import io
+import json
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import xbench
+from xbench import catalogue
+from xbench.catalogue import download, entries
+
+TRAIN, TEST = "0 0:1\n1 1:1\n0,2 0:1 3:1\n2 2:1\n", "0 0:1\n1,2 1:1\n"
+FILES = {"Tiny/train.txt": "4 4 3\n" + TRAIN, "Tiny/test.txt": "2 4 3\n" + TEST}
+HTML = b"<!DOCTYPE html><html><body>%s</body></html>"
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(zipfile.ZipInfo(name), text)
+    return buffer.getvalue()
+
+
+GOOD = zipped(FILES)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        page = self.server.pages.get(self.path)
+        body, length = page if isinstance(page, tuple) else (page or b"", len(page or b""))
+        self.send_response(404 if page is None else 200)
+        self.send_header("Content-Length", str(length))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """`server.offer(mirror, ...)` lists the data set `tiny`; a mirror is a path, or a table of `files` and `md5`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.delenv("XBENCH_DATA", raising=False)
+    monkeypatch.setattr(entries, "data_folder", lambda: tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.pages, server.asked, server.url = {"/good": GOOD}, [], f"http://127.0.0.1:{server.server_port}"
+
+        def offer(*mirrors, extra=""):
+            text = f"""[tiny]\ntitle = "Tiny"\ncredit = "the tests"\npropensity_a = 0.6\npropensity_b = 2.6\n{extra}
+                shape = {{ train_rows = 4, test_rows = 2, features = 4, labels = 3 }}\n"""
+            for mirror in ({"files": {"tiny.zip": each}} if isinstance(each, str) else each for each in mirrors):
+                text += '[[tiny.mirrors]]\noffered_by = "loopback"\n'
+                text += "".join(f'files."{name}" = "{server.url}{path}"\n' for name, path in mirror["files"].items())
+                text += "".join(f'md5."{name}" = "{md5}"\n' for name, md5 in mirror.get("md5", {}).items())
+            (tmp_path / "catalogue.toml").write_text(text)
+
+        server.offer = offer
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_download_is_checked_named_and_kept(server):
+    server.offer({"files": {"tiny.zip": "/good"}, "md5": {"tiny.zip": hashlib.md5(GOOD).hexdigest()}})
+    for dataset in (xbench.load_dataset("tiny"), xbench.load_dataset("TINY")):
+        assert (dataset.name, dataset.catalogue_entry) == ("tiny", "tiny")
+        assert (dataset.propensity_a, dataset.propensity_b) == (0.6, 2.6)
+        assert dataset.test.labels.toarray().tolist() == [[1, 0, 0], [0, 1, 1]]
+    assert server.asked == ["/good"]
+    assert xbench.load_dataset("tiny", propensity_a=0.55).propensity_b == 2.6
+
+
+@pytest.mark.parametrize(
+    ("page", "cause"),
+    [
+        (None, "status 404"),
+        (HTML % b"Quota exceeded", "HTML page"),
+        ((GOOD[:50], len(GOOD)), "broke off"),
+        ((b"", download.MAX_DOWNLOAD_BYTES + 1), "limit of 64 GiB"),
+        (zipped(FILES | {"Tiny/test.txt": "1 4 3\n0 0:1\n"}), "1 test rows, not 2"),
+        (GOOD[:50], "tiny.zip"),
+    ],
+    ids=["missing", "html", "cut short", "huge", "another shape", "damaged"],
+)
+def test_a_bad_mirror_gives_way_to_the_next(server, cli, page, cause):
+    server.pages["/bad"] = page
+    server.offer("/bad", "/good")
+    status, out, err = cli("data", "fetch", "tiny")
+    folder = catalogue.download_folder("tiny")
+    assert (status, out.strip()) == (0, str(folder)) and cause in err
+    assert [path.name for path in folder.parent.iterdir() if path.is_dir()] == ["tiny"]
+    assert (folder / "tiny.zip").read_bytes() == GOOD
+
+
+def test_when_every_mirror_fails_nothing_is_kept_and_the_instructions_work(server, cli):
+    server.pages["/page"] = HTML % b"Sign in"
+    server.offer("/page", {"files": {"tiny.zip": "/good"}, "md5": {"tiny.zip": "0" * 32}})
+    status, _, err = cli("data", "info", "tiny")
+    folder = catalogue.download_folder("tiny")
+    assert status == 2 and "checksum" in err
+    assert f"{server.url}/page" in err.splitlines()[-1] and str(folder) in err.splitlines()[-1]
+    assert not [path for path in folder.parent.iterdir() if path.is_dir()]
+    folder.mkdir()
+    (folder / "any name.zip").write_bytes(GOOD)
+    assert xbench.load_dataset("tiny").catalogue_entry == "tiny"
+
+
+def test_a_whole_download_of_another_shape_is_set_aside_and_not_lost(server, cli):
+    server.pages["/other"] = other = zipped(FILES | {"Tiny/test.txt": "1 4 3\n0 0:1\n"})
+    server.offer("/other")
+    status, _, err = cli("data", "fetch", "tiny")
+    kept = catalogue.download_folder("tiny").with_name("tiny.rejected")
+    assert status == 2 and str(kept) in err and (kept / "tiny.zip").read_bytes() == other
+    assert not catalogue.download_folder("tiny").exists()
+
+
+@pytest.mark.parametrize(
+    "confirmation",
+    [
+        b'<form id="download-form" action="/download" method="get"><input type="submit" value="Download anyway"/>'
+        b'<input type="hidden" name="id" value="a-1"><input type="hidden" name="confirm" value="t"></form>',
+        b'<a id="uc-download-link" href="/download?id=a-1&amp;confirm=t">Download anyway</a>',
+    ],
+    ids=["form", "link"],
+)
+@pytest.mark.parametrize("address", ["/file/d/a-1/view?usp=sharing&resourcekey=k", "/open?id=a-1&resourcekey=k"])
+def test_drives_confirmation_page_is_answered(server, confirmation, address):
+    server.pages = {"/uc?export=download&id=a-1&resourcekey=k": HTML % confirmation, "/download?id=a-1&confirm=t": GOOD}
+    server.offer(address)
+    assert len(xbench.load_dataset("tiny").train) == 4
+    assert server.asked == list(server.pages)
+
+
+def test_a_mirror_may_be_a_train_and_a_test_file(server):
+    server.pages = {"/a": bz2.compress(TRAIN.encode()), "/b": bz2.compress(TEST.encode())}
+    server.offer({"files": {"train.txt.bz2": "/a", "test.txt.bz2": "/b"}})
+    assert xbench.load_dataset("tiny").train.features.shape == (4, 4)
+
+
+def test_an_archive_with_a_heldout_file_is_read_by_its_train_and_test_files(server):
+    server.pages["/a"] = zipped({"t/t.train": TRAIN, "t/t.heldout": "1 1:1\n", "t/t.test": TEST})
+    server.offer("/a")
+    assert len(xbench.load_dataset("tiny").test) == 2
+
+
+def test_texts_and_the_filter_are_joined(server, cli):
+    beside = {"trn_X.txt": "a\nb\nc\nd\n", "tst_X.txt": "e\nf\n", "Y.txt": "x\ny\nz\n", "filter_labels_test.txt": "0 1"}
+    server.pages["/a"] = zipped(FILES | {f"Tiny/{name}": text for name, text in beside.items()})
+    server.offer("/a", extra="needs_filter = true")
+    status, out, err = cli("data", "info", "tiny", "--json")
+    info = json.loads(out)
+    assert status == 0 and "no filter file" not in err
+    assert (info["has_texts"], info["has_label_texts"], info["excluded_pairs"]) == (True, True, 1)
+
+
+def test_a_missing_filter_is_warned_of(server, cli):
+    server.offer("/good", extra="needs_filter = true")
+    assert "Tiny has no filter file" in cli("data", "info", "tiny")[2]
+
+
+def test_a_manual_entry_downloads_nothing(server):
+    server.offer("/good", extra="manual = true")
+    with pytest.raises(xbench.InputError, match="put its files in"):
+        xbench.load_dataset("tiny")
+    assert not server.asked
+
+
+@pytest.mark.parametrize(("test", "a"), [("2 4 3\n" + TEST, 0.6), ("1 4 3\n0 0:1\n", 0.55)])
+def test_a_local_folder_gets_the_catalogues_propensities_only_at_its_shape(server, tmp_path, monkeypatch, test, a):
+    (folder := tmp_path / "data" / "tiny").mkdir(parents=True)
+    (folder / "train.txt").write_text(FILES["Tiny/train.txt"])
+    (folder / "test.txt").write_text(test)
+    monkeypatch.setenv("XBENCH_DATA", str(folder.parent))
+    server.offer("/good")
+    dataset = xbench.load_dataset("tiny")
+    assert (dataset.propensity_a, dataset.catalogue_entry, server.asked) == (a, None, [])
+
+
+def test_the_shipped_catalogue():
+    listed = {entry.title: entry for entry in map(catalogue.entry, catalogue.names())}
+    papers = ["EURLex-4K", "Wiki10-31K", "AmazonCat-13K", "CitationNetwork-36K", "Amazon-79K", "Wikipedia-500K", "Dmoz"]
+    assert set(papers) <= set(listed)
+    assert listed["EURLex-4K"].shape == {"train_rows": 15539, "test_rows": 3809, "features": 5000, "labels": 3993}
+    assert (listed["Wikipedia-500K"].propensity_a, listed["Amazon-670K"].propensity_b) == (0.5, 2.6)
+    for title, entry in listed.items():
+        assert entry.shape and entry.credit and entry.mirrors and entry.name == entry.name.casefold()
+        assert entry.needs_filter == title.startswith("LF-")
+        assert all(mirror.md5.keys() <= mirror.files.keys() for mirror in entry.mirrors)
