@@ -62,9 +62,12 @@ def _default(value: Any) -> str:
 def _values(annotation: Any) -> str:
     if marks := getattr(annotation, "__metadata__", ()):
         bounds = [
-            f"{sign} {getattr(mark, key):g}" for mark in marks for key, sign in _BOUNDS.items() if hasattr(mark, key)
+            f"{sign} {getattr(mark, key):,.12g}"
+            for mark in marks
+            for key, sign in _BOUNDS.items()
+            if hasattr(mark, key)
         ]
-        return f"{_values(annotation.__origin__)} {', '.join(bounds)}".strip()
+        return f"{_values(annotation.__origin__)} {' and '.join(bounds)}".strip()
     if get_origin(annotation) is Literal:
         return ", ".join(map(_default, get_args(annotation)))
     if choices := get_args(annotation):

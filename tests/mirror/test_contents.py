@@ -131,7 +131,7 @@ def test_a_pass_that_stops_after_any_write_is_completed_by_the_next(tmp_path, mo
     class Stopping(MlflowClient):
         def __getattribute__(self, name):
             is_write = name.startswith(("create_", "log_", "set_", "delete_", "update_"))
-            if is_write and next(writes) == allowed:
+            if is_write and next(writes) == 0:
                 raise KeyboardInterrupt
             return super().__getattribute__(name)
 
@@ -139,7 +139,7 @@ def test_a_pass_that_stops_after_any_write_is_completed_by_the_next(tmp_path, mo
     for allowed in itertools.count():
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(start, folder)
-        writes = itertools.count()
+        writes = itertools.count(-allowed)
         try:
             with monkeypatch.context() as patch:
                 patch.setattr(experiment, "MlflowClient", Stopping)

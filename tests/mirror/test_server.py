@@ -1,6 +1,5 @@
 """`xbench ui` in a real browser, and its server as a tracking server that comes and goes."""
 
-import re
 import socket
 import subprocess
 import sys
@@ -65,6 +64,8 @@ def proxy(ui, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "120")  # a busy machine must not pass for a slow server
+        monkeypatch.setattr("xbench.results.mirror.control.SERVER_SECONDS", 300)
         yield server
         server.shutdown()
 
@@ -74,16 +75,21 @@ def test_the_links_open_on_the_comparison(ui, page):  # noqa: F811
     assert listening == {"127.0.0.1"}
     page.set_default_timeout(120_000)
     page.goto(ui.table)
-    for result in ui.results[::3]:
+    for result in ui.results[2::3]:
         row = page.locator(".ag-center-cols-container .ag-row", has_text=result.learner)
-        row.get_by_text(f"{result.metrics['P@1']:.16g}"[:8]).first.wait_for()
+        row.get_by_text(str(result.metrics["PSP@5"])[:8]).first.wait_for()
         assert result.dataset in row.inner_text()
 
     page.goto("about:blank")
     page.goto(ui.charts)
     lines = page.locator(".js-plotly-plot").first.locator(".scatterlayer .js-line")
     lines.nth(len(TREES) - 1).wait_for(state="attached")
-    assert [len(re.findall("[ML]", line.get_attribute("d"))) for line in lines.all()] == [3] * len(TREES)
+    drawn = page.locator(".js-plotly-plot").first.evaluate("plot => plot.data.map(line => [line.x, line.y])")
+    values = [[result.metrics["P@1"] for result in ui.results if result.learner == name] for name in TREES]
+    assert sorted(drawn) == sorted([[0, 40, 80], each] for each in values)
+
+    page.goto(ui.charts.partition("#")[0] + page.get_by_text("The report of these results").get_attribute("href"))
+    page.frame_locator("iframe").first.get_by_text("<i>beta").first.wait_for()
 
 
 def test_after_503_half_way_the_next_run_fills_in_the_rest(ui, proxy, tmp_path, reports, warnings, cli):

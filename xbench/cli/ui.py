@@ -23,7 +23,7 @@ def command(
     has_own_ui = target.uri.startswith(("http://", "https://"))
     port = 0 if has_own_ui else server.free_port(port)
     say(f"Updating MLflow at {target} ...")
-    experiment = Mirror(folder).finish(always=True)
+    experiment = Mirror(folder).finish(on_demand=True)
     if experiment is None:
         raise InputError("there is no dashboard to open; check MLFLOW_TRACKING_URI, or use `xbench report`")
     if has_own_ui:

@@ -66,7 +66,7 @@ class Contents:
     def report_stamp(self) -> str:
         """Changes when the results do, but not when a run merely asks for them again."""
         records = [(each.dataset, each.variant, each.key, each.status, each.fit_seconds) for each in self.results]
-        scores = [sorted(each.metrics) for each in self.results]
+        scores = [each.metrics for each in self.results]
         return digest(xbench.__version__, sorted(map(digest, records, scores)))
 
 

@@ -54,19 +54,22 @@ class Mirror:
         if kind is None and not is_off():
             self.finish(closing=True)
 
-    def finish(self, *, closing: bool = False, always: bool = False) -> str | None:
-        """One pass, with the report. Returns the experiment's id if MLflow was asked, as it is when `always`."""
+    def finish(self, *, closing: bool = False, on_demand: bool = False) -> str | None:
+        """One pass, with the report. Returns the experiment's id if MLflow was asked.
+
+        A pass `on_demand` always asks, and takes as long as it needs.
+        """
         try:
             target, contents = Target.of(self._folder), Contents.of(self._folder)
             if (
-                not always
+                not on_demand
                 and store.is_current(target, contents, settled=closing)
                 and store.has_report(target, contents)
             ):
                 return None
             with contextlib.closing(_Worker(target, "foreground")) as worker:
                 _render_report(target, contents)
-                return self._heed(target, worker.one_pass(closing)).get("experiment")
+                return self._heed(target, worker.one_pass(closing, bounded=not on_demand)).get("experiment")
         except Exception as error:
             self._warn(f"the results are saved, but cannot be mirrored to MLflow: {error}")
             return None
@@ -138,7 +141,7 @@ class _Worker:
             start_new_session=True,
         )
 
-    def one_pass(self, closing: bool, bounded: bool = True) -> dict[str, Any]:
+    def one_pass(self, closing: bool, bounded: bool) -> dict[str, Any]:
         assert self._process.stdin and self._process.stdout
         deadline = threading.Timer(self._seconds, self._process.kill)
         deadline.daemon = True

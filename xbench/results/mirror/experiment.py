@@ -4,25 +4,32 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from mlflow import MlflowClient, entities
 
-from xbench.results.mirror import names, store
+from xbench.results.mirror import names, store, views
 from xbench.results.mirror.contents import Contents
 from xbench.results.mirror.runs import reconcile
 from xbench.results.mirror.target import Target
-from xbench.results.mirror.views import view_tags
+
+_DESCRIPTION = "mlflow.note.content"
 
 
 def mirror(target: Target, closing: bool) -> dict[str, Any]:
     """Returns the id of the `experiment`, and whether it had to be `restored`."""
-    store.prepare(target, _migrate)
+    with FileLock(target.files / "sync.lock"):  # against another run in the same folder
+        store.prepare(target, _migrate)
+        return _update(target, closing)
+
+
+def _update(target: Target, closing: bool) -> dict[str, Any]:
     contents, client = Contents.of(target.folder), MlflowClient(target.uri)
     experiment = _open_experiment(client, target, target.experiment)
     run_ids = reconcile(client, target, experiment.experiment_id, contents.series, closing)
     if contents.trials or client.get_experiment_by_name(target.trials_experiment):
         trials = _open_experiment(client, target, target.trials_experiment)
         reconcile(client, target, trials.experiment_id, contents.trials, closing)
-    tags = view_tags(contents.results) | _attach_report(client, target, experiment, contents, run_ids)
+    tags = views.view_tags(contents.results) | _attach_report(client, target, experiment, contents, run_ids)
     for name, value in tags.items():
         if experiment.tags.get(name) != value:
             client.set_experiment_tag(experiment.experiment_id, name, value)
@@ -58,6 +65,6 @@ def _attach_report(
     is_lost = target.artifacts and not (target.files / "artifacts" / holder).exists()
     if stamp != contents.report_stamp or is_lost:
         client.log_text(holder, path.read_text(encoding="utf-8"), "report.html")
-    link = f"[The report of these results](#/experiments/{experiment.experiment_id}/runs/{holder}/artifacts)"
-    is_ours = experiment.tags.get("mlflow.note.content", link).startswith(link.partition("(")[0])
-    return {**({"mlflow.note.content": link} if is_ours else {}), tag: f"{contents.report_stamp} {holder}"}
+    is_ours = experiment.tags.get(_DESCRIPTION, views.REPORT_TITLE).startswith(views.REPORT_TITLE)
+    description = {_DESCRIPTION: views.report_link(experiment.experiment_id, holder)} if is_ours else {}
+    return description | {tag: f"{contents.report_stamp} {holder}"}

@@ -47,7 +47,7 @@ def reconcile(
 def _search(client: MlflowClient, experiment: str) -> Iterator[entities.Run]:
     token = None
     while True:
-        page = client.search_runs([experiment], max_results=200, order_by=["start_time ASC"], page_token=token)
+        page = client.search_runs([experiment], max_results=100, order_by=["start_time ASC"], page_token=token)
         yield from page
         if not (token := page.token):
             return

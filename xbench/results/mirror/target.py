@@ -22,7 +22,7 @@ _QUIET_AND_PROMPT = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     # By default a server that is down blocks the client for minutes.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "5",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
 }
 
 

@@ -11,6 +11,7 @@ from xbench.protocol import Level, ascending
 from xbench.results.mirror import names
 from xbench.results.record import Result
 
+REPORT_TITLE = "[The report of these results]"
 _HEADLINES = ("P@1", "PSP@5")
 _MOST_CHARTS = 12  # older servers hold 5,000 characters in a tag
 
@@ -21,6 +22,11 @@ def links(server: str, experiment: str) -> dict[str, str]:
         "table": f"{runs}&viewStateShareKey=xbench",
         "charts": f"{runs}&viewStateShareKey=xbench-charts&compareRunsMode=CHART",
     }
+
+
+def report_link(experiment: str, run: str) -> str:
+    """Markdown, for the experiment's description."""
+    return f"{REPORT_TITLE}(#/experiments/{experiment}/runs/{run}/artifacts/report.html?workflowType=machine_learning)"
 
 
 def view_tags(results: Sequence[Result]) -> dict[str, str]:
@@ -34,24 +40,24 @@ def view_tags(results: Sequence[Result]) -> dict[str, str]:
 
 
 def _table(metrics: Sequence[str], levels: Sequence[Level]) -> dict[str, Any]:
-    """Few enough columns for a laptop, sorted by the last."""
-    widths = {"params.`learner`": 105, "params.`dataset`": 105}
-    keys = [names.at_level(level, name) for name in metrics for level in levels]
-    widths |= {f"metrics.`{key}`": 25 + 7 * len(key) for key in keys}
-    view = {"selectedColumns": list(widths), "columnOrder": list(widths), "columnWidths": widths}
-    order = {"orderByKey": list(widths)[-1], "orderByAsc": False}
-    return view | order | {"runsHiddenMode": "SHOW_ALL", "viewMaximized": True}
+    """Few enough columns for a laptop. The last metric at the last level comes first, and sorts the rows."""
+    keys = [names.at_level(level, name) for level in reversed(levels) for name in reversed(metrics)]
+    scores = {f"metrics.`{key}`": 25 + 7 * len(key) for key in keys}
+    chosen = {"params.`learner`": 105, "params.`dataset`": 105} | scores
+    widths = {"attributes.`Run Name`": 190, "runDateAndNestInfo": 40} | chosen  # the dates cannot be hidden
+    view = {"selectedColumns": list(chosen), "columnOrder": list(widths), "columnWidths": widths}
+    order = {"orderByKey": next(iter(scores)), "orderByAsc": False} if scores else {}
+    return view | order | {"runsHiddenMode": "SHOW_ALL"}
 
 
 def _charts(metrics: Sequence[str], levels: Sequence[Level]) -> dict[str, Any]:
     """The metrics against the level come first. MLflow adds a section below for each other prefix."""
     has_lines = len([level for level in levels if level != "given"]) > 1
-    keys = {name: names.key(name) if has_lines else names.at_level(levels[0], name) for name in metrics[:_MOST_CHARTS]}
-    common = {"type": "LINE" if has_lines else "BAR", "metricSectionId": "xbench", "xAxisKey": "step", "range": {}}
-    charts = [
-        common | {"uuid": key, "metricKey": key, "displayName": name, "deleted": False, "isGenerated": False}
-        for name, key in keys.items()
-    ]
+    keys = [names.key(name) if has_lines else names.at_level(levels[0], name) for name in metrics[:_MOST_CHARTS]]
+    # Left unset, smoothing is on, and the lines miss the values.
+    axes = {"xAxisKey": "step", "range": {}, "lineSmoothness": 0}
+    common = axes | {"type": "LINE" if has_lines else "BAR", "metricSectionId": "xbench"}
+    charts = [common | {"uuid": key, "metricKey": key, "deleted": False, "isGenerated": False} for key in keys]
     title = "By percentage revealed (the step)" if has_lines else "Metrics"
     section = {"uuid": "xbench", "name": title, "display": True, "isReordered": True, "columns": 2, "cardHeight": 440}
     return {"compareRunCharts": charts, "compareRunSections": [section], "isAccordionReordered": True}

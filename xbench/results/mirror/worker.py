@@ -10,8 +10,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from xbench.results.mirror.target import Target, without_passwords
 
 _NICENESS = 10
@@ -44,8 +42,7 @@ def _one_pass(target: Target, closing: bool) -> dict[str, Any]:
     try:
         from xbench.results.mirror.experiment import mirror
 
-        with FileLock(target.files / "sync.lock"):
-            return mirror(target, closing)
+        return mirror(target, closing)
     except Exception as error:
         return {"error": _cause(error)}
 
