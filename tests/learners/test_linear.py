@@ -59,6 +59,14 @@ def test_a_fit_that_is_cut_short_says_so(task):
     assert "did not converge" in OneVsAll(C=100, passes=2).fit(task).diagnostics()["note"]
 
 
+def test_a_slow_descent_still_sees_every_row():
+    """Only rows that the descent does not start on show that the second feature speaks against the label."""
+    X, Y = np.zeros((3000, 2)), np.zeros((3000, 1))
+    X[:, 0], X[1::4, 1], Y[::8] = np.random.default_rng(0).normal(30, size=3000), 30, 1
+    learner = OneVsAll(C=100, passes=100).fit(xbench.Task.from_arrays(X, Y))
+    assert learner.weights_[1, 0] < 0
+
+
 def test_threads_do_not_change_the_weights(task):
     assert (OneVsAll().fit(task).weights_ != OneVsAll(n_jobs=3).fit(task).weights_).nnz == 0
 
@@ -74,6 +82,7 @@ def test_features_whose_squares_overflow_are_declined():
         OneVsAll().fit(xbench.Task.from_arrays(1e30 * np.eye(3), np.eye(3)))
 
 
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")  # it stalls near the optimum, short of its tolerance
 @pytest.mark.parametrize("intercept", [False, True], ids=["pdsparse", "multiclass-svm"])
 def test_one_label_a_row_with_no_penalty_is_crammer_and_singers_svm(intercept):
     X, classes = make_classification(300, 12, n_informative=8, n_classes=6, random_state=0)
@@ -81,7 +90,7 @@ def test_one_label_a_row_with_no_penalty_is_crammer_and_singers_svm(intercept):
     options = {"C": 0.5, "tolerance": 1e-6, "passes": 2000}
     learner = MulticlassSVM(**options) if intercept else PDSparse(l1=0, **options)
     task = xbench.Task.from_arrays(sparse.csr_array(X), np.eye(6)[classes])
-    peer = LinearSVC(C=0.5, multi_class="crammer_singer", fit_intercept=intercept, tol=1e-5, random_state=0)
+    peer = LinearSVC(C=0.5, multi_class="crammer_singer", fit_intercept=intercept, tol=2e-4, random_state=0)
     peer.fit(X, classes)
     expected = np.vstack([peer.coef_.T, peer.intercept_]) if intercept else peer.coef_.T
     np.testing.assert_allclose(learner.fit(task).weights_.toarray(), expected, atol=5e-3)

@@ -61,7 +61,7 @@ class RandomFourierFeatures(xbench.Learner):
         angles = multiply(to_kernel(rows.features * np.sqrt(2 * self.gamma_)), self.directions_, self.n_jobs)
         waves = np.hstack([np.cos(angles), np.sin(angles)])
         waves /= np.sqrt(self.frequencies)
-        return replace(rows, features=waves)  # type: ignore[arg-type]
+        return replace(rows, features=waves)
 
 
 def _variance(features: sparse.csr_array) -> float:

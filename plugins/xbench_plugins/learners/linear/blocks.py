@@ -17,7 +17,9 @@ from xbench_plugins.kernels.svm import Signs
 
 # The descent starts on the positives and about this many other rows, which already put most rows beyond the margin.
 _FIRST_NEGATIVES = 1000
-_AHEAD = 4
+# A slow descent is broken off this often to check all rows, or it might spend every pass on the first few.
+_FEWEST_CHECKS = 20
+_ROWS_AHEAD = 4
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -42,7 +44,8 @@ def fit_block(problem: Problem, positives: list[Ids], stream: Stream) -> tuple[F
     working = np.unique(np.concatenate([*positives, np.arange(0, rows, rows // _FIRST_NEGATIVES + 1)])).astype(np.int32)
     passes, violations = problem.passes, 1
     while passes and violations:
-        passes -= _descend(problem, signs.ravel(), working, passes, stream, weights, duals)
+        turn = min(passes, problem.passes // _FEWEST_CHECKS + 1)
+        passes -= _descend(problem, signs.ravel(), working, turn, stream, weights, duals)
         violations, working = _check(problem, signs.ravel(), weights, duals)
     # Summed afresh, as a dual that came back to zero has left rounding errors where the weights should be zero.
     weights[:] = 0
@@ -65,7 +68,7 @@ def _descend(
         shuffle(stream, rows[:size])
         kept, violations = 0, 0
         for place in range(size):
-            row, coming = rows[place], rows[min(place + _AHEAD, size - 1)]
+            row, coming = rows[place], rows[min(place + _ROWS_AHEAD, size - 1)]
             _prefetch_row(ids, values, starts[coming], signs, duals, coming)
             first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
             _score_row(ids, values, first, last, weights, gradients)
@@ -126,7 +129,7 @@ def _take_gradients(
         scores[lane] = gradient
         violated += (sign != 0) & ((gradient < -bound) | ((dual > 0) & (gradient > bound)))
         near += (sign != 0) & ((gradient < 0) | (dual > 0))
-    return violated, near
+    return int(violated), int(near)
 
 
 @inline_kernel

@@ -23,7 +23,7 @@ class MulticlassSVM(LinearLearner):
     passes: Annotated[int, Ge(1)] = 100
     """The most passes over the rows."""
     tolerance: Annotated[float, Ge(0), Le(1)] = 0.01
-    """Stop when the duality gap, estimated from 512 rows, is at most this share of the objective."""
+    """Stop when the duality gap, estimated from a sample of rows, is at most this share of the objective."""
 
     def fit(self, task: xbench.Task) -> Self:
         search = Search(samples=32, most_added=100, seed=self.random_state, threads=self.n_jobs)

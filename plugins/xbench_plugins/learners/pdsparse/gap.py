@@ -22,8 +22,9 @@ def sum_gaps(features: Csr, tables: Tables, duals: Duals, rows: Ids, rivals: Flo
         ids, labels, sizes = features.ids[span], duals.labels[active], duals.values[active]
         cells, scores = np.empty(len(ids) * len(labels), np.int64), np.empty(len(labels), np.float32)
         score_labels(tables, ids, features.values[span], labels, objective.l1, cells, scores)
-        worst_positive, best_negative = np.inf, np.float64(rivals[place])
-        for at, score in enumerate(scores):
+        worst_positive, best_negative = np.inf, rivals[place]
+        for at in range(len(scores)):
+            score = scores[at]
             if at < duals.positives[row]:
                 worst_positive, gap = min(worst_positive, score), gap + sizes[at] * (score - 1.0)
             else:

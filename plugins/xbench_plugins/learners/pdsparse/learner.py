@@ -29,7 +29,7 @@ class PDSparse(xbench.Learner):
     passes: Annotated[int, Ge(1)] = 50
     """The most passes over the rows."""
     tolerance: Annotated[float, Ge(0), Le(1)] = 0.01
-    """Stop when the duality gap, estimated from 512 rows, is at most this share of the objective."""
+    """Stop when the duality gap, estimated from a sample of rows, is at most this share of the objective."""
     samples: Annotated[int, Ge(1), Le(10**6)] = 16
     """The fewest features that a search draws from a row. Each reads at most 16 times this many weights."""
     max_added: Annotated[int, Ge(1), Le(10_000)] = 100

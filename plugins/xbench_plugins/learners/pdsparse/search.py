@@ -142,6 +142,6 @@ def _take_from_lists(weights: Csr, drawn: Ids, scores: Floats, found: Ids, best:
         for at in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
             label = np.uint32(ids[at])
             if scores[label] > floor:
-                offer(found, best, label, scores[label])
+                offer(found, best, ids[at], scores[label])
                 floor = max(floor, best[0])
             scores[label] = 0

@@ -21,7 +21,8 @@ from xbench_plugins.learners.pdsparse.visits import Objective, visit_rows
 from xbench_plugins.learners.pdsparse.weights import list_weights
 
 _BATCH_ROWS = 1024
-_GAP_ROWS = 512
+# The gap is estimated from a few rows after each pass, and from more before the passes stop on it.
+_GAP_ROWS, _CONFIRMING_ROWS = 256, 4096
 # The longest list that a sampled search reads, for each feature that it samples.
 _LIST_PER_SAMPLE = 16
 # Reading and updating a value of V costs about as much as reading this many weights from a list.
@@ -50,7 +51,6 @@ class Solver:
         usable = (row_norms(features) > 0) & (self.duals.positives > 0) & (self.duals.positives < labels.shape[1])
         self.rows = np.flatnonzero(usable).astype(np.int32)
         self.random = np.random.default_rng(plan.seed)
-        self.gap_rows = self.random.permutation(self.rows)[:_GAP_ROWS]
         self.tables = new_tables(features.shape[1], labels.shape[1], int(self.widths @ (self.duals.positives + 2)))
         self.lists = self.short_lists = list_weights(self.tables, self.objective.l1, 0)
         self.added = min(max(round(labels.nnz / labels.shape[0]), 1), plan.most_added)
@@ -62,8 +62,10 @@ class Solver:
         while self.passes < last and len(self.rows):
             self._make_pass()
             self.passes += 1
-            dual, gap = self._dual_objective(), self._duality_gap()
-            self.gap = gap / (dual + gap)
+            dual = self._dual_objective()
+            self.gap = self._relative_gap(dual, _GAP_ROWS)
+            if self.gap <= tolerance:
+                self.gap = self._relative_gap(dual, _CONFIRMING_ROWS)
             task.log(self.passes, dual_objective=dual, **self.summary())
             task.progress(self.passes, last + passes_after)
             if self.gap <= tolerance:
@@ -137,8 +139,10 @@ class Solver:
         weights = self.lists.values
         return float(self.duals.values.sum(dtype=np.float64) - np.square(weights).sum(dtype=np.float64)) / 2
 
-    def _duality_gap(self) -> float:
+    def _relative_gap(self, dual: float, sample: int) -> float:
         """The gap is a sum over the rows, so a sample of them, searched in full, estimates it without bias."""
-        _, rivals, _ = self._search(self.gap_rows, self.lists, self.features.columns, 1)
-        gaps = sum_gaps(self.features, self.tables, self.duals, self.gap_rows, rivals.ravel(), self.objective)
-        return gaps * len(self.rows) / len(self.gap_rows)
+        rows = self.random.choice(self.rows, min(sample, len(self.rows)), replace=False)
+        _, rivals, _ = self._search(rows, self.lists, self.features.columns, 1)
+        gap = sum_gaps(self.features, self.tables, self.duals, rows, rivals.ravel(), self.objective)
+        gap = max(gap, 0.0) * len(self.rows) / len(rows)
+        return gap / (dual + gap) if gap and dual > 0 else float(gap > 0)
