@@ -90,7 +90,7 @@ def spell(name: str, settings: Mapping[str, Any]) -> str:
 
 def _changed_settings(learner: Learner) -> dict[str, Any]:
     defaults = {name: parameter.default for name, parameter in user_parameters(type(learner)).items()}
-    changed = {}
+    changed: dict[str, Any] = {}
     for name, value in settings_of(learner).items():
         if "." in name:
             continue

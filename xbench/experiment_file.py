@@ -117,7 +117,7 @@ def _overrides(
             inner = dict(inner)
             place = (key, level) if axis == "datasets" else (dataset, parse_level(key))
             deeper = _overrides(inner, name, *place)
-            found += [Override(*place, _flattened(inner)), *deeper]
+            found += [Override(place[0], place[1], _flattened(inner)), *deeper]
     return found
 
 
@@ -138,7 +138,7 @@ def _check_overridden(variants: list[Variant], datasets: Sequence[Data]) -> None
 
 def _flattened(table: Mapping[str, Any]) -> dict[str, Any]:
     """TOML reads `learner.C = 1` as a table in a table."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         nested = isinstance(value, dict) and key == "learner"
         flat |= {f"{key}.{inner}": each for inner, each in _flattened(value).items()} if nested else {key: value}
@@ -149,7 +149,8 @@ def _is_axis(cls: type[Learner], key: str, values: Any) -> bool:
     """A list is a grid's axis, unless the parameter itself takes one: then a list of lists is."""
     if not isinstance(values, list):
         return False
-    takes_list = key in parameters(cls) and get_origin(parameters(cls)[key].type) in (list, tuple, Sequence)
+    origin: Any = get_origin(parameters(cls)[key].type) if key in parameters(cls) else None
+    takes_list = origin in (list, tuple, Sequence)
     return not takes_list or (bool(values) and all(isinstance(each, list) for each in values))
 
 

@@ -40,7 +40,7 @@ class Outcome:
         rows, weights = entry_rows(self.truth), self.inverse_propensities[self.truth.indices]
         weights = weights[np.lexsort((-weights, rows))]
         ranks = np.arange(len(rows)) - self.truth.indptr[rows]
-        ideal = np.zeros(self.ranking.labels.shape)
+        ideal = np.zeros_like(self.ranking.labels, np.float64)
         fits = ranks < ideal.shape[1]
         ideal[rows[fits], ranks[fits]] = weights[fits]
         return ideal

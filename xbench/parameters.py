@@ -83,9 +83,13 @@ class Configurable:
             setattr(self, name, parameter.convert(getattr(self, name), type(self).__name__))
 
 
-@cache
 def parameters(cls: Any) -> dict[str, Parameter]:
     """The fields of a dataclass that its constructor takes."""
+    return _parameters(cls)
+
+
+@cache
+def _parameters(cls: Any) -> dict[str, Parameter]:
     try:
         hints = get_type_hints(cls, include_extras=True)
     except NameError:  # postponed annotations that name something only a type checker imports

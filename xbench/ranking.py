@@ -59,7 +59,7 @@ class Ranking:
             best = _best(values.astype(np.float64), k)
             top_labels[row, : len(best)] = labels[best]
             top_scores[row, : len(best)] = values[best]
-        return cls(top_labels, top_scores)  # type: ignore[arg-type]
+        return cls(top_labels, top_scores)
 
     def top(self, k: int) -> "Ranking":
         """The same ranking, cut or padded to k columns."""

@@ -79,9 +79,10 @@ def command(
     from xbench.experiment import DEFAULT_DATASET, Data, Experiment, Variant
     from xbench.experiment_file import read_experiment
 
-    flags = {"reveal": reveal, "metrics": metrics, "k": k, "seeds": seeds, "depth": depth, "out": out_folder}
-    flags |= {"threads": threads, "jobs": jobs, "timeout": timeout, "memory": memory, "scheduler": scheduler}
-    flags |= {"tune": tune, "tune_metric": tune_metric, "force": force or None, "keep_models": keep_models or None}
+    flags: dict[str, Any] = {"reveal": reveal, "metrics": metrics, "k": k, "seeds": seeds, "depth": depth}
+    flags |= {"out": out_folder, "threads": threads, "jobs": jobs, "timeout": timeout, "memory": memory}
+    flags |= {"scheduler": scheduler, "tune": tune, "tune_metric": tune_metric}
+    flags |= {"force": force or None, "keep_models": keep_models or None}
     data, variants, settings = read_experiment(experiment) if experiment else ([], [], {})
     data = [Data(source) for source in datasets or []] or data or [Data(DEFAULT_DATASET)]
     plan = Experiment.of(

@@ -89,7 +89,7 @@ def _is_plugin(cls: type) -> bool:
     return issubclass(cls, Learner) and cls is not Learner
 
 
-class _SentModules(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class _SentModules(importlib.abc.SourceLoader):
     """Imports the text that the result's key was made from, whatever the file holds by now."""
 
     def __init__(self, sources: dict[str, tuple[str, bytes]]) -> None:

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Column
 from rich.text import Text
 
@@ -38,7 +38,7 @@ class Display:
     @contextlib.contextmanager
     def bar(self, title: str) -> Iterator[Update]:
         """A bar for one job, which appears with its first update, as a job may wait long for its turn."""
-        tasks = []
+        tasks: list[TaskID] = []
 
         def update(stage: str, done: float, total: float) -> None:
             if not tasks:

@@ -1,0 +1,93 @@
+"""Our learners with their defaults, beside the authors' programs, `implicit` and the published figures."""
+
+from statistics import geometric_mean
+
+import pandas as pd
+
+from benchmarks.common import DATASETS, PEERS, Bench, beside, show
+
+WRMF_IN_THE_SUPPLEMENT = {20: 22.71, 40: 28.77, 60: 27.80, 80: 22.11}
+SLEEC_IN_THE_REPOSITORY = {"bibtex": 65.08, "delicious": 67.59}
+
+
+def against_the_authors(bench: Bench) -> None:
+    """Accuracy and cost from the same fits. A speed-up is the C++'s CPU time, carried to this machine, over ours."""
+    accuracy, costs = [], []
+    for name in DATASETS:
+        slowness = bench.slowness(name)
+        for learner in ("pfastrexml", "swiftxml", "pdsparse"):
+            theirs = PEERS.loc[name, learner]
+            ours = bench.run(bench.path(name), learner, theirs.index).set_index("reveal")
+            for level in theirs.index:
+                figures = {key: beside(ours[key][level], theirs[key][level]) for key in ("P@1", "PSP@5")}
+                accuracy.append({"data set": name, "learner": learner, "revealed": level, **figures})
+            costs.append(
+                {
+                    "data set": name,
+                    "learner": learner,
+                    "fit CPU s": ours.fit_cpu_seconds.mean(),
+                    "fit wall s": ours.fit_seconds.mean(),
+                    "fit speed-up": slowness * theirs.fit_cpu_seconds.mean() / ours.fit_cpu_seconds.mean(),
+                    "rank CPU s": ours.rank_cpu_seconds.mean(),
+                    "rank wall s": ours.rank_seconds.mean(),
+                    "rank speed-up": slowness * theirs.rank_cpu_seconds.mean() / ours.rank_cpu_seconds.mean(),
+                    "peak MB": ours.peak_memory_bytes.max() / 1e6,
+                    "model MB": ours.model_bytes.max() / 1e6,
+                }
+            )
+    show(accuracy)
+    show(costs)
+    _show_means(costs)
+
+
+def against_implicit(bench: Bench) -> None:
+    """Wall time in the same run, as the median of three, with the same factors and iterations."""
+    learners = {name: f"{name}:factors=100,iterations=15" for name in ("wrmf", "implicit")}
+    rows = []
+    for name in DATASETS:
+        runs = pd.concat(bench.run(bench.path(name), learners, [40], out=bench.scratch / "als") for _ in range(3))
+        medians = runs.groupby("variant")[["P@1", "fit_seconds", "rank_seconds"]].median()
+        ours, theirs = medians.loc["wrmf"], medians.loc["implicit"]
+        rows.append(
+            {
+                "data set": name,
+                "learner": "wrmf",
+                "P@1 at 40%": beside(ours["P@1"], 100 * theirs["P@1"]),
+                "fit s": ours.fit_seconds,
+                "fit speed-up": theirs.fit_seconds / ours.fit_seconds,
+                "rank s": ours.rank_seconds,
+                "rank speed-up": theirs.rank_seconds / ours.rank_seconds,
+            }
+        )
+    show(rows)
+    _show_means(rows)
+
+
+def against_published(bench: Bench) -> None:
+    cases = [("sleec-lite", name, {0: figure}) for name, figure in SLEEC_IN_THE_REPOSITORY.items()]
+    cases += [("wrmf", "eurlex-4k-labels", WRMF_IN_THE_SUPPLEMENT)]
+    cases += [("fastxml", name, {0: PEERS["P@1"][name, "fastxml", 0]}) for name in SLEEC_IN_THE_REPOSITORY]
+    rows = []
+    for learner, name, figures in cases:
+        ours = bench.run(bench.path(name), learner, figures).set_index("reveal")["P@1"]
+        rows += [
+            {"data set": name, "learner": learner, "revealed": level, "P@1": beside(ours[level], figure)}
+            for level, figure in figures.items()
+        ]
+    show(rows)
+
+
+def two_threads(bench: Bench) -> None:
+    """Wall time on one thread over that on two."""
+    learners = ["pfastrexml", "swiftxml", "wrmf", "sleec-lite"]
+    one, two = (
+        bench.run(bench.path("citeulike-tags"), learners, [40], threads=count, out=bench.scratch / "threads")
+        for count in (1, 2)
+    )
+    gains = {"learner": learners, "fit": one.fit_seconds / two.fit_seconds, "rank": one.rank_seconds / two.rank_seconds}
+    show(pd.DataFrame(gains).to_dict("records"))
+
+
+def _show_means(rows: list[dict]) -> None:
+    means = pd.DataFrame(rows).groupby("learner", sort=False)[["fit speed-up", "rank speed-up"]].agg(geometric_mean)
+    show(means.add_suffix(", geometric mean").reset_index().to_dict("records"))
