@@ -1,6 +1,7 @@
 """From a person's input to a model's queries, and from its ranking to label names."""
 
 import difflib
+import logging
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from xbench.model import Model
 
 Known: TypeAlias = Iterable[Iterable[str | int]] | sparse.sparray | sparse.spmatrix
+
+logger = logging.getLogger(__name__)
 
 
 def queries_for(model: "Model", inputs: Any, known: Known | None) -> Rows:
@@ -79,6 +82,8 @@ def known_matrix(model: "Model", known: Known) -> csr_array:
 
 def predictions(model: "Model", queries: Rows, k: int) -> list[list[tuple[str, float]]]:
     ranking, names = rank_new_labels(model.learner, queries, k), model.label_names
+    if not model.learner.needs_text and (blind := _rows_without_evidence(queries)):
+        logger.warning("%d of %d rows have no feature or label that the model knows", blind, len(queries))
     return [
         [(names[label], score) for label, score in zip(labels, scores, strict=True) if label != PAD]
         for labels, scores in zip(ranking.labels.tolist(), ranking.scores.tolist(), strict=True)
@@ -90,6 +95,10 @@ def rank_new_labels(learner: Learner, queries: Rows, k: int) -> Ranking:
     if not 1 <= k <= MAX_DEPTH:
         raise InputError(f"k must be from 1 to {MAX_DEPTH:,}, not {k}")
     return protocol.rank_in_batches(learner.rank, queries, queries.labels, k, learner_name(type(learner)))
+
+
+def _rows_without_evidence(queries: Rows) -> int:
+    return int((((queries.features != 0).sum(axis=1) == 0) & (np.diff(queries.labels.indptr) == 0)).sum())
 
 
 def _label_ids(row: Any, model: "Model") -> list[int]:

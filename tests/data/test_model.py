@@ -147,6 +147,10 @@ def test_predict_takes_texts_tables_and_known_labels(cli, saved, tmp_path):
         assert labels_printed(cli("predict", saved, "-k", "1", *arguments)[1]) == expected
 
 
+def test_a_text_of_unknown_words_is_warned_of(cli, saved):
+    assert "1 of 2 rows have no feature" in cli("predict", saved, "--text", "xyzzy", "--text", "paper jam")[2]
+
+
 def test_predict_reads_standard_input(saved):
     done = run_cli("predict", saved, "-k", "1", "--json", stdin="wrong invoice\n")
     assert [row["labels"] for row in json.loads(done.stdout)] == [["billing"]]

@@ -67,6 +67,7 @@ def _read(file: Path, model: "Model", read_options: dict[str, Any]) -> "Rows":
     import shutil
     import tempfile
 
+    from xbench.cli.console import say
     from xbench.errors import InputError
     from xbench.loading import read_rows
 
@@ -82,6 +83,8 @@ def _read(file: Path, model: "Model", read_options: dict[str, Any]) -> "Rows":
             shutil.copyfileobj(sys.stdin.buffer, target)
         if not copy.stat().st_size:
             raise InputError("there is nothing to predict from; give a file, --text or --known")
+        if model.featuriser and not read_options.keys() & {"format", "delimiter"}:
+            say("Each line of standard input is one text; give a table as a file")
         try:
             return _read(copy, model, read_options)
         except InputError as error:
