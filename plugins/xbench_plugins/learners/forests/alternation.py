@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xbench_plugins.kernels.arrays import Floats, Ids
+from xbench_plugins.kernels.arrays import Doubles, Floats, Ids
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.randomness import Stream
 from xbench_plugins.learners.forests.compaction import Workspace
-from xbench_plugins.learners.forests.label_ranking import rank_labels, side_sums
-from xbench_plugins.learners.forests.sparse_rows import dot
+from xbench_plugins.learners.forests.label_ranking import rank_labels, row_leanings, side_sums
 from xbench_plugins.learners.forests.splitting import (
     Problem,
     Separator,
@@ -49,18 +48,15 @@ def alternate(
 
 
 @kernel
-def _ranking_leanings(problem: Problem, loop: Alternation, rows: Ids, sides: Floats, space: Workspace) -> Floats:
+def _ranking_leanings(problem: Problem, loop: Alternation, rows: Ids, sides: Floats, space: Workspace) -> Doubles:
     """Rank the labels on each side; return C_r times how much more each row gains on the positive one."""
     labels = node_labels(problem.gains, rows, space)
     preferences, _ = rank_labels(side_sums(labels, sides), problem.discounts)
-    leanings = np.empty(len(rows), np.float32)
-    for i in range(len(rows)):
-        leanings[i] = loop.ranking_cost * dot(labels, i, preferences)
-    return leanings
+    return loop.ranking_cost * row_leanings(labels, preferences)
 
 
 @kernel
-def _update_sides(problem: Problem, rows: Ids, leanings: Floats, x: Separator, z: Separator, sides: Floats) -> int:
+def _update_sides(problem: Problem, rows: Ids, leanings: Doubles, x: Separator, z: Separator, sides: Floats) -> int:
     """side = sign(C_x · w_x·x + C_z · w_z·z + the ranking's leaning), and a tie stays. Returns how many moved."""
     moved = 0
     for i, row in enumerate(rows):

@@ -21,9 +21,14 @@ class PfastreXMLEarly(UsesItemSets, PfastreXML):
     A baseline of SwiftXML's paper (Prabhu and others, WSDM 2018).
     """
 
+    known_share: Annotated[float, Ge(0), Le(1), xbench.Tune(0.1, 1.0)] = 1.0
+    """The chance that each label of a training row counts in its z."""
+
     def fit(self, task: xbench.Task) -> Self:
         self._fit_item_sets(task)
-        return super().fit(task)
+        known = task.train.labels.copy()
+        known.data *= np.random.default_rng(self.random_state).random(known.nnz) < self.known_share
+        return self._fit_features(task, self._features(xbench.Rows(task.train.features, known)))
 
     def _features(self, rows: xbench.Rows) -> csr_array:
         return self._biased(side_by_side(rows.features, self._item_sets(rows)))
@@ -36,14 +41,14 @@ class PfastreXMLLate(UsesItemSets, PfastreXML):
     label is ranked by the model on x alone.
     """
 
-    x_share: Annotated[float, Ge(0), Le(1), xbench.Tune(0.05, 0.95)] = 0.5
+    x_share: Annotated[float, Ge(0), Le(1), xbench.Tune(0.05, 0.95)] = 0.7
     """A label scores x_share times its score on x, plus 1 − x_share times its score on z."""
 
     def fit(self, task: xbench.Task) -> Self:
         self._fit_item_sets(task)
         super().fit(replace(task, progress=lambda done, total: task.progress(done, 2 * total)))
-        on_z = replace(
-            task, train=self._z_rows(task.train), progress=lambda done, total: task.progress(total + done, 2 * total)
+        on_z = xbench.Task(
+            self._z_rows(task.train), task.label_space, progress=lambda done, of: task.progress(of + done, 2 * of)
         )
         self.on_z_ = PfastreXML(**{field.name: getattr(self, field.name) for field in fields(PfastreXML)}).fit(on_z)
         return self

@@ -45,7 +45,7 @@ def _grow_tree(problem: Problem, loop: Alternation | None, space: Workspace, str
     planes = _blank(len(skips), offset + problem.z.features.columns)
     leaves = _blank(len(skips), problem.votes.columns)
     sums = np.zeros(problem.votes.columns, np.float32)
-    node, pending = 0, [(0, 0, count)]
+    node, pending = np.int64(0), [(0, 0, count)]
     while pending:
         parent, start, stop = pending.pop()
         skips[parent] = node - parent  # the negative child comes last, so its distance stays
@@ -65,7 +65,7 @@ def _grow_tree(problem: Problem, loop: Alternation | None, space: Workspace, str
             pending.append((node, start, middle))
         else:
             labels, means = _leaf(problem, rows, sums, space)
-            leaves = _append(leaves, node, labels, means, np.int64(0), 1.0)
+            leaves = _append(leaves, node, labels, means, np.int64(0), np.float64(1))
         node += 1
     return skips[:node], _first_rows(planes, node), _first_rows(leaves, node)
 

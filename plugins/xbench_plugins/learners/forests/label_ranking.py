@@ -8,7 +8,7 @@ import numpy as np
 from xbench_plugins.kernels.arrays import Csr, Doubles, Floats
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.radix import order_descending
-from xbench_plugins.learners.forests.sparse_rows import dot, entries
+from xbench_plugins.learners.forests.sparse_rows import entries
 
 _LEAST_IMPROVEMENT = 1e-6
 
@@ -66,14 +66,31 @@ def rank_labels(sums: Doubles, discounts: Floats) -> tuple[Floats, float]:
 
 
 @kernel
+def row_leanings(labels: Csr, preferences: Floats) -> Doubles:
+    """How much more each row gains on the positive side than on the negative.
+
+    These are differences of one running sum. A loop for each row, over its few labels, would mispredict its end.
+    """
+    leanings = np.empty(len(labels.starts) - 1, np.float64)
+    running, total = np.empty(labels.starts[-1] + 1, np.float64), 0.0
+    running[0] = 0
+    for at in range(len(running) - 1):
+        total += labels.values[at] * preferences[np.uint32(labels.ids[at])]
+        running[at + 1] = total
+    for i in range(len(leanings)):
+        leanings[i] = running[np.uint64(labels.starts[i + 1])] - running[np.uint64(labels.starts[i])]
+    return leanings
+
+
+@kernel
 def _move_rows(labels: Csr, preferences: Floats, sides: Floats, sums: Doubles) -> int:
     """Send each row, and its share of the sums, to the side where it gains more; return how many moved.
 
     A tie stays where it is, or two equal rankings would swap their rows for ever.
     """
-    moved = 0
+    leanings, moved = row_leanings(labels, preferences), 0
     for i in range(len(sides)):
-        if dot(labels, i, preferences) * sides[i] < 0:
+        if leanings[i] * sides[i] < 0:
             sides[i] = -sides[i]
             moved += 1
             for at in entries(labels, i):

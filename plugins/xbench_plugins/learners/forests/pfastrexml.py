@@ -22,7 +22,10 @@ class PfastreXML(TailedForestLearner):
     """The cost of a misrouted row against the L1 penalty on a hyperplane. More gives deeper trees, more slowly."""
 
     def fit(self, task: xbench.Task) -> Self:
-        features, labels = self._features(task.train), task.train.labels
+        return self._fit_features(task, self._features(task.train))
+
+    def _fit_features(self, task: xbench.Task, features: csr_array) -> Self:
+        labels = task.train.labels
         self._grow(task, view(features, self.C), propensity_weighted(labels, task.label_space))
         self.tail_ = fit_tail(tail_points(features, self.gamma), labels, self.n_jobs)
         return self

@@ -33,7 +33,8 @@ class SwiftXML(UsesItemSets, TailedForestLearner):
     """
 
     transductive: bool = True
-    """Whether the queries, with their revealed labels, join the training rows in all but x's hyperplanes."""
+    """Whether the queries, with their revealed labels, join the training rows in all but x's hyperplanes.
+    A fit that is given no queries uses the training rows alone."""
     C_x: Cost = 1.0
     """The cost of a misrouted row against the L1 penalty on x's hyperplane."""
     C_z: Cost = 1.0
