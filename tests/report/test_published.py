@@ -37,7 +37,7 @@ def test_the_repositorys_bibtex_is_known_by_its_fingerprint_under_any_name(cli, 
 def test_eurlex_labels_are_known_by_their_fingerprint(cli, folder):
     data = real_dataset("eurlex-4k-labels")
     made.add(folder, data, "wrmf", levels=(20,), status="skipped")
-    assert re.search(r"^WRMF +8\.87 ", cli("report")[1], re.MULTILINE)
+    assert re.search(r"^WRMF +8\.87$", cli("report", "--metrics", "PSP@1")[1], re.MULTILINE)
 
 
 def test_the_same_name_and_shape_with_another_split_gets_none(cli, folder):

@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import re
 import shlex
 import statistics
@@ -170,3 +171,14 @@ def test_hostile_names_stay_text_in_csv_and_the_terminal(cli, hostile):
     text = cli("report", hostile.path)[1]
     assert made.HOSTILE[3] in text
     assert "\x1b" not in text
+
+
+def test_a_thousand_results_give_a_page_of_bounded_charts(cli, folder, monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+    first = made.add(folder, made.dataset(test_rows=20), "learner-0", levels=made.LEVELS, keys=["P@1"])
+    for number, result in itertools.product(range(1, 200), first):
+        folder.add(dataclasses.replace(result, variant=f"learner-{number}"))
+    _, page, _ = cli("report", "--format", "html")
+    assert "200 learners on toy" in page
+    assert "and 196 others" in page
+    assert len(set(re.findall(r">(learner-\d+)</text>", page))) == 10

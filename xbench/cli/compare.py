@@ -16,7 +16,7 @@ def command(
     a: Annotated[str, typer.Argument(metavar="A", help="The baseline: a results folder, or a learner.")],
     b: Annotated[str, typer.Argument(metavar="B", help="What is compared with it: another of the same kind.")],
     folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="For two learners, their folder, if not xbench-results.")
+        Path | None, typer.Argument(metavar="DIR", help="For two learners, their folder, if not xbench-results.")
     ] = None,
     datasets: Datasets = None,
     learners: Learners = None,

@@ -23,7 +23,7 @@ _BY_SUFFIX = {".html": "html", ".htm": "html", ".md": "markdown", ".tex": "latex
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The results folder.")] = Path("xbench-results"),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The results folder.")] = Path("xbench-results"),
     format: Annotated[Format | None, typer.Option(help="By default a table, or what the name of -o implies.")] = None,
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write to this file instead of printing.")

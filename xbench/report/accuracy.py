@@ -20,23 +20,23 @@ def tables_for_a_page(study: Study) -> list[Table]:
     return [_table(study, title, layout) for title, layout in _page_layouts(study.levels, study.keys).items()]
 
 
-def table_for_a_terminal(study: Study) -> Table:
+def table_by_metric(study: Study, keys: Sequence[str]) -> Table:
     """One table, with each metric's levels side by side, so that it can be cut between metrics to fit any width."""
-    return _table(study, *_terminal_layout(study.levels, study.keys))
+    return _table(study, *_layout_by_metric(study.levels, keys))
 
 
-def published_tables(publication: Publication, *, levels: Sequence[Level] = (), terminal: bool = False) -> list[Table]:
-    """The figures of every published learner, at these levels or at all: from a cold start, then from a warm one."""
-    wanted = [(level, key) for level, key in publication.columns() if level in levels or not levels]
+def published_tables(publication: Publication, beside: Study | None = None, *, terminal: bool = False) -> list[Table]:
+    """Every published learner, from a cold start and then a warm one. Beside a study, at its levels and metrics."""
+    wanted = [column for column in publication.columns() if beside is None or column in beside.columns]
     tables = []
     for is_warm in (False, True):
         columns = [(level, key) for level, key in wanted if bool(level) == is_warm]
         levels, keys = ascending(level for level, _ in columns), list(dict.fromkeys(key for _, key in columns))
-        layouts = dict([_terminal_layout(levels, keys)]) if terminal else _page_layouts(levels, keys)
+        layouts = dict([_layout_by_metric(levels, keys)]) if terminal else _page_layouts(levels, keys)
         for title, layout in layouts.items() if columns else ():
             rows = _published_rows(publication, publication.figures, layout, suffix="")
             notes = [_credit(publication, publication.figures, layout)]
-            tables.append(Table(f"Published: {title}", list(layout.values()), rows, notes))
+            tables.append(Table(f"{title}, as published", list(layout.values()), rows, notes))
     return tables
 
 
@@ -52,7 +52,7 @@ def legend(study: Study) -> list[str]:
         lines.append(f"{TRANSDUCTIVE} Transductive: fitted at each level with the test rows and their revealed labels.")
     if seed_counts := sorted({len(standing.by_seed) for standing in standings} - {1}):
         how_many = " to ".join(map(str, sorted({seed_counts[0], seed_counts[-1]})))
-        lines.append(f"A figure with ± is the mean and standard deviation over {how_many} seeds.")
+        lines.append(f"A learner's figure is the mean ± the standard deviation over {how_many} seeds.")
     untested = [key for (_, key), column in study.columns.items() if any(not each.interval for each in column.values())]
     if untested:
         lines.append(f"No per-row terms, and so no intervals or tests, for {wording.listed(families(untested))}.")
@@ -66,7 +66,7 @@ def legend(study: Study) -> list[str]:
 
 def _page_layouts(levels: Sequence[Level], keys: Sequence[str]) -> dict[str, Layout]:
     if len(levels) == 1:
-        return dict([_terminal_layout(levels, keys)])
+        return dict([_layout_by_metric(levels, keys)])
     return {
         f"{name}@k (%) by the share of labels revealed": {
             (level, key): Column(f"@{k_of(key)}", wording.level_name(level)) for level in levels for key in family
@@ -75,7 +75,7 @@ def _page_layouts(levels: Sequence[Level], keys: Sequence[str]) -> dict[str, Lay
     }
 
 
-def _terminal_layout(levels: Sequence[Level], keys: Sequence[str]) -> tuple[str, Layout]:
+def _layout_by_metric(levels: Sequence[Level], keys: Sequence[str]) -> tuple[str, Layout]:
     if len(levels) == 1:
         layout = {(levels[0], key): Column(key, name) for name, family in families(keys).items() for key in family}
         return f"Accuracy (%) {wording.level_phrase(levels[0])}", layout

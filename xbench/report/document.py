@@ -39,12 +39,13 @@ def of_studies(studies: Sequence[Study], every_result: Sequence[Result], *, with
     for study in studies:
         name = re.sub(r"[^a-z0-9]+", "-", study.title.lower())[:40].strip("-") or "data"
         names.append(f"{name}-{len(names) + 1}" if name in names else name)
-        blocks = list(_tables(study))
-        if with_charts and study.leaders:
-            blocks += _charts(names[-1], study, palette, is_wanted=len(names) <= MOST_CHARTED)
-        if problems := remarks.problems(study):
-            blocks += [Heading("Skips and failures"), Bullets(problems)]
-        sections.append(Section(study.title, [*blocks, *how_to_repeat(study)]))
+        is_charted = with_charts and len(names) <= MOST_CHARTED
+        blocks = list(_blocks(study, _chart_blocks(names[-1], study, palette) if is_charted else ([], [])))
+        if with_charts and not is_charted:
+            blocks.append(
+                Paragraph(f"Only {MOST_CHARTED} data sets get charts. Choose this one with -d.", is_aside=True)
+            )
+        sections.append(Section(study.title, blocks))
     learners = {variant for study in studies for variant in study.variants}
     where = wording.listed((study.title for study in studies), most=4)
     title = f"{wording.counted(len(learners), 'learner')} on {where}" if studies else "No results yet"
@@ -55,21 +56,29 @@ def of_publication(name: str, publication: Publication) -> Document:
     return Document(f"Published figures for {name}", [], [Section(name, [*accuracy.published_tables(publication)])])
 
 
-def _tables(study: Study) -> Iterator[Block]:
+def _blocks(study: Study, charts: tuple[list[Block], list[Block]]) -> Iterator[Block]:
+    """The headline comes first, as a table and as a chart, and then the detail."""
+    overview, closer_look = charts
+    tables = accuracy.tables_for_a_page(study) if study.leaders else []
+    if len(tables) > 1:
+        tables.insert(0, accuracy.table_by_metric(study, study.headline))
     yield Paragraph(wording.sentence(remarks.description(study)), is_aside=True)
-    if study.leaders:
-        yield from accuracy.tables_for_a_page(study)
+    yield from tables[:1]
     if notes := accuracy.legend(study) + remarks.notes(study):
         yield Bullets(notes)
+    yield from overview + tables[1:]
     if study.publication:
-        yield from accuracy.published_tables(study.publication, levels=study.levels)
+        yield from accuracy.published_tables(study.publication, study)
     yield from cost_tables(study)
+    yield from closer_look
+    if problems := remarks.problems(study):
+        yield from (Heading("Skips and failures"), Bullets(problems))
+    yield from how_to_repeat(study)
 
 
-def _charts(name: str, study: Study, palette: Mapping[str, Look], *, is_wanted: bool) -> Iterator[Block]:
-    if is_wanted:
-        from xbench.report.closer_look import closer_look  # Matplotlib is slow to import
+def _chart_blocks(name: str, study: Study, palette: Mapping[str, Look]) -> tuple[list[Block], list[Block]]:
+    if not study.leaders:
+        return [], []
+    from xbench.report.illustration import closer_look, overview  # Matplotlib is slow to import
 
-        yield from closer_look(name, study, palette)
-    else:
-        yield Paragraph(f"Only the first {MOST_CHARTED} data sets have charts. Choose this one with -d.", is_aside=True)
+    return list(overview(name, study, palette)), list(closer_look(name, study, palette))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from xbench.report.blocks import Bullets, Cell, Paragraph, Row, Table
+from xbench.report.blocks import Block, Bullets, Cell, Command, Heading, Paragraph, Row, Table
 from xbench.report.document import Document, Section
 from xbench.report.wording import printable
 
@@ -13,6 +13,7 @@ _PREAMBLE = r"""\documentclass{article}
 \begin{document}"""
 _LEGEND = " Bold is the best; underlined is not distinguishable from it (paired tests, Holm-corrected, at 5%)."
 _ROWS_A_PAGE = 40
+_MOST_FLOATS = 12
 # Spelt so that they print rightly in LaTeX's default font encoding, and so in any paper.
 _ESCAPES = {
     **{each: f"\\{each}" for each in "&%$#_{}"},
@@ -49,21 +50,36 @@ def escaped(text: str) -> str:
 
 
 def _section(section: Section) -> Iterator[str]:
-    yield f"\\subsection*{{{escaped(section.title)}}}"
+    yield rf"\subsection*{{{escaped(section.title)}}}"
     floats = 0
-    for block in section.blocks:
-        if isinstance(block, Paragraph):
-            yield escaped(block.text)
-        elif isinstance(block, Bullets):
-            yield "\n".join(
-                [r"\begin{itemize}", *(rf"\item {escaped(item)}" for item in block.items), r"\end{itemize}"]
-            )
-        elif isinstance(block, Table):
-            for start in range(0, len(block.rows), _ROWS_A_PAGE):
-                yield _table(section.title, block, block.rows[start : start + _ROWS_A_PAGE])
-                floats += 1
-                yield from [r"\clearpage"] * (floats % 12 == 0)  # LaTeX can hold back only so many
+    for part in (part for block in section.blocks for part in _parts(section.title, block)):
+        # LaTeX can hold back only so many tables, and would let them float past the headings that follow.
+        if floats == _MOST_FLOATS or (floats and part.startswith(r"\subsubsection")):
+            yield r"\clearpage"
+            floats = 0
+        yield part
+        floats += part.startswith(r"\begin{table}")
     yield r"\clearpage"
+
+
+def _parts(dataset: str, block: Block) -> Iterator[str]:
+    match block:
+        case Heading():
+            yield rf"\subsubsection*{{{escaped(block.text)}}}"
+        case Paragraph():
+            yield escaped(block.text)
+        case Bullets():
+            items = (rf"\item {escaped(item)}" for item in block.items)
+            yield "\n".join([r"\begin{itemize}", *items, r"\end{itemize}"])
+        case Command():
+            yield rf"\begin{{flushleft}}\small\ttfamily {_breakable(block.text)}\end{{flushleft}}"
+        case Table():
+            for start in range(0, len(block.rows), _ROWS_A_PAGE):
+                yield _table(dataset, block, block.rows[start : start + _ROWS_A_PAGE])
+
+
+def _breakable(command: str) -> str:
+    return escaped(command.replace("\\\n", "")).replace(",", r",\allowbreak{}")
 
 
 def _table(dataset: str, table: Table, rows: Sequence[Row]) -> str:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from xbench.registry import registry
 from xbench.report import wording
 from xbench.report.blocks import Block, Bullets, Command, Heading
 from xbench.report.metric_keys import families, k_of, recorded_keys
@@ -13,17 +14,18 @@ from xbench.results.record import Result
 
 
 def how_to_repeat(study: Study) -> Iterator[Block]:
-    first, results = study.results[0], study.results
-    yield Heading("To repeat it")
-    yield Command(command(study))
+    results, installed = study.results, registry().names("learners")
     facts = {
-        "Data": f"fingerprint {first.fingerprint}, which `xbench data info` prints; give -d the path to your copy",
+        "Data": f"fingerprint {results[0].fingerprint}. For files, give -d their path and the options that read them",
         "Versions": _distinct(result.versions for result in results),
         "Hardware": _distinct(result.hardware for result in results),
-        "Tuned, so that the command has one of the settings found": wording.listed(
-            dict.fromkeys(result.variant for result in results if result.tuning)
+        "Tuned, so the command has the settings found for one seed": _variants(r for r in results if r.tuning),
+        "Not installed here, so these need their plugin, file or predictions": _variants(
+            result for result in results if result.learner not in installed
         ),
     }
+    yield Heading("To repeat it")
+    yield Command(command(study))
     yield Bullets([f"{name}: {fact}." for name, fact in facts.items() if fact])
 
 
@@ -59,6 +61,10 @@ def _flags(options: Mapping[str, Any]) -> str:
     return " ".join(
         f"{flag} {shlex.quote(wording.printable(str(value)))}" for flag, value in options.items() if value != ""
     )
+
+
+def _variants(results: Iterable[Result]) -> str:
+    return wording.listed(dict.fromkeys(result.variant for result in results))
 
 
 def _commas(values: Iterable[Any]) -> str:

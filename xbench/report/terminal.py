@@ -28,12 +28,12 @@ def study_blocks(study: Study, *, brief: bool) -> Iterator[Block]:
     yield Heading(study.title, 2)
     yield Paragraph(remarks.description(study), is_aside=True)
     if any(result.status == "ok" for result in study.results):
-        table = accuracy.table_for_a_terminal(study)
+        table = accuracy.table_by_metric(study, study.keys)
         yield replace(table, notes=[_LEGEND] * table.is_marked + accuracy.legend(study))
     if notes := remarks.notes(study):
         yield Bullets(notes)
     if study.publication and not brief:
-        yield from accuracy.published_tables(study.publication, levels=study.levels, terminal=True)
+        yield from accuracy.published_tables(study.publication, study, terminal=True)
     yield from cost_tables(study, brief=brief)
     if problems := remarks.problems(study, study.folder.path):
         yield Heading("Skips and failures")
@@ -86,11 +86,13 @@ def _wrapped(text: str, width: int, style: str = "", indent: str = "") -> list[T
 def _parts(table: Table, width: int) -> list[Table]:
     """The table cut to fit: between groups of columns where it can be, and otherwise within them."""
     widths = _widths(table)
+    names = min(_name_width(table), width // 2)
+    least_names = _NARROWEST_NAMES if table.has_groups else names
     parts: list[list[int]] = [[]]
     for _, group in table.groups():
-        fits_alone = sum(widths[position] for position in group) <= width - _NARROWEST_NAMES
+        fits_alone = sum(widths[position] for position in group) <= width - least_names
         for piece in [group] if fits_alone else [[position] for position in group]:
-            room = width - (min(_name_width(table), width // 2) if fits_alone else _NARROWEST_NAMES)
+            room = width - (names if fits_alone else least_names)
             if parts[-1] and sum(widths[position] for position in parts[-1] + piece) > room:
                 parts.append([])
             parts[-1] += piece

@@ -3,6 +3,9 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from xbench.dataset import inverse_propensities
 from xbench.errors import InputError
 from xbench.metric import Outcome
@@ -11,29 +14,31 @@ from xbench.report.accuracy import label
 from xbench.report.blocks import Block, Cell, Column, Heading, Paragraph, Row, Table
 from xbench.report.breakdowns import Curve
 from xbench.report.drawing import Series
-from xbench.report.palette import COLOURS, Look
+from xbench.report.palette import Look
 from xbench.report.study import Study
 from xbench.results.record import Result
 
 logger = logging.getLogger(__name__)
 
 _K = 5
+_MOST_SERIES = 10
 _LEARNERS_IN_EXAMPLES = 4
 _SAFE_PRECISION = 0.8
 
 
-def closer_look(name: str, study: Study, looks: Mapping[str, Look]) -> Iterator[Block]:
+def overview(name: str, study: Study, looks: Mapping[str, Look]) -> Iterator[Block]:
     """`name` starts the name of each chart."""
-    drawn = [variant for variant in study.variants if study.successes(variant)]
-    series = [
-        Series(each, label(study, each), looks[each], study.is_transductive(each)) for each in drawn[: len(COLOURS)]
-    ]
-    if len(drawn) > len(series):
-        aside = f"The charts name the {len(series)} best of {len(drawn):,} learners. Choose others with -l."
+    series, everyone = _series(study, looks), sum(bool(study.successes(variant)) for variant in study.variants)
+    if everyone > len(series):
+        aside = f"The charts name the {len(series)} best of {everyone:,} learners. Choose others with -l."
         yield Paragraph(aside, is_aside=True)
     if len(study.levels) > 1:
         yield Heading("As more labels are revealed")
         yield charts.by_level(f"{name}-levels", study, series)
+
+
+def closer_look(name: str, study: Study, looks: Mapping[str, Look]) -> Iterator[Block]:
+    series = _series(study, looks)
     if chart := charts.by_cost(f"{name}-costs", study, series):
         yield Heading("Accuracy against cost")
         yield chart
@@ -41,6 +46,11 @@ def closer_look(name: str, study: Study, looks: Mapping[str, Look]) -> Iterator[
         yield from list(_from_rankings(name, study, _first_seeds(study, series)))
     except InputError as error:
         logger.warning("%s: the charts that need its rankings are left out: %s", study.title, error)
+
+
+def _series(study: Study, looks: Mapping[str, Look]) -> list[Series]:
+    best = [variant for variant in study.variants if study.successes(variant)][:_MOST_SERIES]
+    return [Series(each, label(study, each), looks[each], study.is_transductive(each)) for each in best]
 
 
 def _first_seeds(study: Study, series: Sequence[Series]) -> dict[Series, Result]:
@@ -61,7 +71,8 @@ def _from_rankings(name: str, study: Study, results: Mapping[Series, Result]) ->
     k = min(_K, *(result.depth for result in results.values()))
     bins = breakdowns.frequency_bins(dataset.label_counts, hidden)
     weights = inverse_propensities(dataset.label_counts, dataset.train_rows, first.propensity_a, first.propensity_b)
-    recalls, curves, top = {}, {}, {}
+    recalls, curves = {}, {}
+    top: dict[str, NDArray[np.int32]] = {}
     for each, result in results.items():
         outcome = Outcome(study.folder.ranking(result), hidden, weights)
         recalls[each] = breakdowns.recall_by_bin(outcome, bins, k)
