@@ -52,7 +52,7 @@ def test_a_cluster_gives_what_a_local_run_does_under_the_same_limits(cluster, tm
     faulty = {"hangs": Faulty(fault="hangs", diary=diary), "greedy": Faulty(fault="eats memory")}
     remote = run(learners | faulty, scheduler=address, timeout=8, memory="500M", keep_models=True)
 
-    assert list(remote.status[6:]) == ["timeout"] * 2 + ["out-of-memory"] * 2
+    assert list(remote.status) == ["ok"] * 6 + ["timeout"] * 2 + ["out-of-memory"] * 2, list(remote.reason)
     assert alive(entries(diary, "children")[0]["pids"]) == []
     assert "time limit" in Path("xbench-results", remote.log[6]).read_text()
     assert [Path(f"{name}.log").read_text().count("received the data set") for name in ("one", "two")] == [1, 1]

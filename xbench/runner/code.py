@@ -60,6 +60,8 @@ class Code:
 
     def mismatch(self) -> str | None:
         """Why this machine cannot run the learner, if it cannot."""
+        importlib.invalidate_caches()  # a worker lives long, and the user may have just mended it
+        package_digest.cache_clear()
         for package, expected in self.packages.items():
             if importlib.util.find_spec(package) is None:
                 return f"lacks the plugin package '{package}'; install it there"
