@@ -1,4 +1,4 @@
-"""Zip and tar archives, unpacked for as long as they are read. Only plain files come out, and only inside the folder."""
+"""Zip and tar archives, unpacked while they are read. Only plain files come out, and only inside the folder."""
 
 import contextlib
 import lzma

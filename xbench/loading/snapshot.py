@@ -1,4 +1,4 @@
-"""A data set as one file that can be mapped into memory: its arrays, then JSON, then the JSON's length and a checksum."""
+"""A data set as one file that can be mapped into memory: arrays, then JSON, then its length and a checksum."""
 
 import dataclasses
 import json

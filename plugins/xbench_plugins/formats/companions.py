@@ -99,7 +99,7 @@ def _label_features(file: Path, labels: int) -> csr_array:
     features = read_with_header(file, "features").features if suffix(file) == ".txt" else read_matrix(file, "features")
     if features.shape[0] != labels:
         raise xbench.InputError(
-            f"{file} has {features.shape[0]:,} rows of label features but there are {labels:,} labels; give one row each"
+            f"{file} has {features.shape[0]:,} rows of label features but there are {labels:,} labels; give one each"
         )
     return features
 

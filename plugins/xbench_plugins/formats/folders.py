@@ -95,10 +95,10 @@ def train_and_test(path: Path, options: xbench.ReadOptions, fits: Callable[[Path
 def _choose(folder: Path, files: list[Path], train: Path | None, test: Path | None) -> tuple[Path, Path | None]:
     sides = {side: [file for file in files if _side(file) == side] for side in (*_SIDES, None)}
     if train is None:
-        if not (candidates := sides["train"] or sides[None]):
+        if not (candidates := sides["train"] or sides[None] or sides["valid"][:1]):
             raise xbench.InputError(f"{folder} has no file of training rows; add it, or name it with --train-file")
         train = only(candidates, "name the training rows with --train-file, or give the path of one file")
-    if test is None and (candidates := sides["test"] or sides["valid"]):
+    if test is None and (candidates := sides["test"] or [file for file in sides["valid"] if file != train]):
         test = only(_twins(train, candidates) or candidates, "name the test rows with --test-file")
     if unused := [file.name for file in files if file not in (train, test)]:
         log.info("%s: %s is not used", folder, listed(unused))
@@ -110,7 +110,7 @@ def _side(path: Path) -> str | None:
 
 
 def _parts(path: Path) -> tuple[str | None, str]:
-    """The side that a name gives, and the rest of it. A whole word counts first: `contest_train.txt` is for training."""
+    """The side that a name gives, and the rest. A whole word counts first: `contest_train.txt` is for training."""
     name = plain_name(path)
     if name.endswith(".t"):  # as on LIBSVM's site
         return "test", name.removesuffix(".t")

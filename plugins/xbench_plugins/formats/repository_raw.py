@@ -18,7 +18,8 @@ class RepositoryRaw(FolderFormat):
     understands = (*companions.OPTIONS, "split")
 
     def detect(self, path: Path) -> bool:
-        return any('"target_ind"' in line for file in matching(path, r"trn\.jsonl?") for line in first_lines(file))
+        start = "".join(line for file in matching(path, r"trn\.jsonl?") for line in first_lines(file))
+        return '"target_ind"' in start or ('"uid"' in start and '"content"' in start)
 
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
         count = label_count(path, options)

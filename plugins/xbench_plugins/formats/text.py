@@ -1,27 +1,29 @@
 """Small helpers for text files, and for users' text in messages."""
 
-import contextlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 import xbench
 
-_LINE_BREAK = re.compile(r"\r*\n|\r")
+_LINE_BREAK = re.compile(r"[\r\n]+")
 
 
-def first_bytes(path: Path) -> bytes:
+def first_bytes(path: Path, count: int = 8) -> bytes:
     with xbench.Format.open(path) as file:
-        return file.read(8)
+        return file.read(count)
 
 
 def first_lines(path: Path) -> list[str]:
     """Enough of a file to tell its layout, less blank lines and comments. Nothing, if it cannot be read."""
-    with contextlib.suppress(xbench.InputError, OSError):
-        for block in xbench.Format.blocks(path):
-            lines = (line.strip() for line in _LINE_BREAK.split(block.decode(errors="replace"), 200)[:-1])
-            return [line for line in lines if line and not line.startswith("#")][:20]
-    return []
+    try:
+        start = first_bytes(path, 2**16)
+    except (xbench.InputError, OSError):
+        return []
+    # Layouts are told by ASCII alone, which is what UTF-16 becomes without its mark and its zeros.
+    text = start.lstrip(b"\xff\xfe").replace(b"\0", b"").decode("utf-8-sig", "replace")
+    lines = map(str.strip, _LINE_BREAK.split(text))
+    return [line for line in lines if line and not line.startswith("#")][:20]
 
 
 def read_lines(path: Path, encoding: str | None = None) -> list[str]:

@@ -15,6 +15,7 @@ import xbench
 from xbench_plugins.formats.limits import LIMITS, check_limit
 from xbench_plugins.formats.text import quoted
 
+_STRAY_LINES = 1_000_000
 _CONTENT_LINE = re.compile(rb"^[ \t\r]*([^#\s][^#\n]*).*\n", re.MULTILINE)
 
 
@@ -55,7 +56,7 @@ def read_with_header(path: Path, *columns: str) -> Lines:
     for count, what in zip((rows, *widths), ("rows", *columns), strict=True):
         check_limit(count, what, f"{path}, line {line}")
     scanner = _Scanner(path, widths[0], widths[1] if len(widths) == 2 else None, "the header's", line + 1)
-    return _as_many_as(rows, scanner.read(rest), path, line)
+    return _as_many_as(rows, scanner.read(rest, 2 * rows + _STRAY_LINES), path, line)
 
 
 def read_without_header(path: Path, named: bool = False) -> Lines:
@@ -105,13 +106,15 @@ class _Scanner:
     """The number of the line that starts the next block."""
     named: bool = False
 
-    def read(self, text: Iterator[bytes]) -> Lines:
+    def read(self, text: Iterator[bytes], most_lines: int = LIMITS["rows"]) -> Lines:
         from scipy.sparse import vstack
 
         parts, rows, entries = [], 0, 0
         for block in itertools.chain(text, [b""]):
             parts.append(part := self._scan(block))
             check_limit(rows := rows + len(part.numbers), "rows", self.path)
+            if rows > most_lines:
+                raise xbench.InputError(f"{self.path} has far more lines than its header says; mend the header")
             check_limit(entries := entries + part.features.nnz, "non-zeros", self.path)
         return Lines(
             vstack([part.features for part in parts], "csr"),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from xbench_plugins.kernels.jit import inline_kernel, kernel
+from xbench_plugins.kernels.jit import kernel
 
 Bytes = NDArray[np.uint8]
 
@@ -18,7 +18,8 @@ OK, BAD_LABEL, LABEL_RANGE, BAD_PAIR, FEATURE_RANGE, BAD_VALUE = range(6)
 LINE, START, LABELS_END, LABELS, FEATURES = range(5)
 
 _NEWLINE, _SPACE, _HASH, _COMMA, _COLON, _POINT, _PLUS, _MINUS, _ZERO, _NINE, _E, _Q, _I, _D = b"\n #,:.+-09eqid"
-_TAB, _RETURN = b"\t\r"
+# Sets of bytes, as the bits of a number.
+_SPACES, _TOKEN_ENDS = (sum(1 << byte for byte in members) for members in (b" \t\r", b" \t\r\n#"))
 _ONE = uint64(1)
 _SATURATED = 10**17
 _POWERS = 10.0 ** np.arange(309)
@@ -80,17 +81,17 @@ def scan(
     return OK, row, 0
 
 
-@inline_kernel
+@kernel
 def _is_space(byte: np.uint8) -> bool:
-    return byte == _SPACE or byte == _TAB or byte == _RETURN
+    return byte <= _SPACE and (_SPACES >> byte) & 1 != 0
 
 
-@inline_kernel
+@kernel
 def _ends_token(byte: np.uint8) -> bool:
-    return _is_space(byte) or byte == _NEWLINE or byte == _HASH
+    return byte <= _HASH and (_TOKEN_ENDS >> byte) & 1 != 0
 
 
-@inline_kernel
+@kernel
 def _skip_spaces(text: Bytes, at: uint64) -> uint64:
     while _is_space(text[at]):
         at += _ONE
@@ -118,7 +119,7 @@ def _skip_query_id(text: Bytes, at: uint64) -> uint64:
     return _skip_spaces(text, at)
 
 
-@inline_kernel
+@kernel
 def _integer(text: Bytes, at: uint64) -> tuple[int, uint64]:
     """The digits at a position, and where they end. A huge number stays huge, and never wraps round."""
     number = 0
@@ -128,7 +129,7 @@ def _integer(text: Bytes, at: uint64) -> tuple[int, uint64]:
     return number, at
 
 
-@inline_kernel
+@kernel
 def _decimal(text: Bytes, at: uint64) -> tuple[float, uint64]:
     """The number at a position, or NaN, and where it ends. Digits past the 17th cannot change a float32."""
     sign = -1.0 if text[at] == _MINUS else 1.0

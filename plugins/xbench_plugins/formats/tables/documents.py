@@ -11,7 +11,8 @@ from xbench_plugins.formats import companions
 from xbench_plugins.formats.label_files import named_space
 from xbench_plugins.formats.tables import roles
 from xbench_plugins.formats.tables.cells import as_list, clean_label, clean_text
-from xbench_plugins.formats.tables.label_cells import parse_labels, warn_of_slips
+from xbench_plugins.formats.tables.label_cells import ONE_LABEL, parse_labels, warn_of_slips
+from xbench_plugins.formats.tables.names import is_singular
 from xbench_plugins.formats.tables.sides import split, split_column
 from xbench_plugins.formats.tables.table import Table
 from xbench_plugins.formats.text import listed, quoted
@@ -120,7 +121,7 @@ def _labels(
         table, row = places[cell % len(places)]
         return table.where(row)
 
-    lists, separator = parse_labels(cells, separator, where)
+    lists, separator = parse_labels(cells, separator, where, len(marks) > 1 or is_singular(columns.labels[0]))
     by_column = {name: lists[at * len(places) : (at + 1) * len(places)] for at, name in enumerate(parsed)}
     for name, values in marks.items() if are_marks else ():
         by_column[name] = [[clean_label(name)] if value.strip().lower() in roles.TRUE else [] for value in values]
@@ -142,7 +143,7 @@ def _report(tables: Sequence[Table], columns: Columns, labels: LabelRows, separa
     log.info(
         "%s: the text is %s; the labels are %s%s%s",
         *(table.path, listed(columns.texts, 50), listed(columns.labels)),
-        f", separated by {separator!r}" if separator else "",
+        f", separated by {separator!r}" if separator else ", one in a cell" if separator == ONE_LABEL else "",
         f"; not used as text: {listed(unused)}" if unused else "",
     )
     if unlabelled := sum(not row for row in labels):

@@ -39,7 +39,7 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Sequence[Row], options: xbench.ReadOptions) -> Header:
-    """The first row that is about as full as the data, unless one just below it has more familiar names."""
+    """The first row that is about as full as the data, unless another near it has more familiar names."""
     asked = _asked_for(options)
     top = rows[:_MOST_TITLE_ROWS]
     familiar = [len({name for name in row.filled if is_familiar(name) or folded(name) in asked}) for row in top]
@@ -48,10 +48,15 @@ def find_header(rows: Sequence[Row], options: xbench.ReadOptions) -> Header:
         return Header(place, familiar[place] if 0 <= place < len(top) else 0)
     usual = Counter(len(row.filled) for row in rows[:SAMPLE_ROWS]).most_common(1)[0][0]
     full = [at for at, row in enumerate(top) if len(row.filled) >= min(usual, max(2, usual - 1))] or [0]
-    named = [at for at, count in enumerate(familiar) if count >= 2 and count * 3 >= len(top[at].filled)]
-    # Far down, familiar words are more likely to be data.
-    near = [at for at in range(min(len(top), full[0] + 6)) if at in named or at in full[:1]]
-    place = max(near, key=lambda at: (familiar[at], -at))
+
+    def could_be(at: int) -> bool:
+        # The further down, the more likely it is that familiar words are data.
+        filled, depth = len(top[at].filled), at - full[0]
+        if familiar[at] < 2:
+            return depth == 0 or (at in full and depth <= 2 and familiar[at] == 1)
+        return depth <= 5 or familiar[at] == filled or filled > len(top[full[0]].filled)
+
+    place = max(filter(could_be, range(len(top))), key=lambda at: (familiar[at], -at))
     is_numbers = all(_NUMBER.fullmatch(cell) for cell in top[place].filled)
     return Header(-1, 0) if is_numbers and not _is_counting(top[place]) else Header(place, familiar[place])
 

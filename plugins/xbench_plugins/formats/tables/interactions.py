@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -49,13 +50,14 @@ def read_interactions(path: Path, tables: Sequence[Table], options: xbench.ReadO
     items = names_in(row for part in parts for row in part.values())
     space = named_space(path, options, items)
     if len(parts) == 2:
-        return _given_sides(path, options, parts[0], parts[1], space)
-    users = list(parts[0])
-    sides = split([_first_rows(tables[0], user, users, options)], options, users)
-    rows = _rows(label_matrix(list(parts[0].values()), items))
-    return companions.assemble(
-        path, options, [rows.take(sides.train), rows.take(sides.test)], space, split_keys=sides.keys
-    )
+        dataset = _given_sides(path, options, parts[0], parts[1], space)
+    else:
+        users = list(parts[0])
+        sides = split([_first_rows(tables[0], user, users, options)], options, users)
+        rows = _rows(label_matrix(list(parts[0].values()), items))
+        halves = [rows.take(sides.train), rows.take(sides.test)]
+        dataset = companions.assemble(path, options, halves, space, split_keys=sides.keys)
+    return replace(dataset, read_options={"user_column": user, "item_column": item})
 
 
 def read_new_users(table: Table, options: xbench.ReadOptions, space: xbench.LabelSpace) -> xbench.Rows:
@@ -80,6 +82,8 @@ def _columns(table: Table, options: xbench.ReadOptions) -> tuple[str, str]:
         found = [name for name in found if re.search("(?i)id$", name)] or found
         if not found and (len(table.columns) == 2 or _is_unnamed(table)):
             found = [list(table.columns)[place]]
+            if not _is_unnamed(table) and found[0] in table.strings(found[0]):
+                raise xbench.InputError(f"{table.path} starts with a pair, and not a header; give --header-row 0")
         if len(found) != 1 or found == chosen:
             raise xbench.InputError(
                 f"{table.path}: which of {listed(table.columns)} holds the {kind}s is not clear; give --{kind}-column"

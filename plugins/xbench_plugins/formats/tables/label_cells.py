@@ -23,19 +23,19 @@ _SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!)")
 
 
 def parse_labels(
-    cells: Sequence[Cell], separator: str | None, where: Callable[[int], str]
+    cells: Sequence[Cell], separator: str | None, where: Callable[[int], str], is_singular: bool = False
 ) -> tuple[list[list[str]], str | None]:
     """Each cell's labels, and the separator: the one given, or the one that the cells show, if they show any."""
     parsed = _without_brackets([cell if isinstance(cell, list) else narrow(cell).strip() for cell in cells], separator)
-    plain = {row: cell for row, cell in enumerate(parsed) if isinstance(cell, str) and cell}
     if separator is None:
-        separator = _guess_separator(plain, where)
+        plain = {row: cell for row, cell in enumerate(parsed) if isinstance(cell, str) and cell}
+        separator = _guess_separator(plain, where) or _space_or_none(plain, where, is_singular)
     rows = [cell if isinstance(cell, list) else _split(cell, separator) for cell in parsed]
     cleaned = {name: clean_label(name) for row in rows for name in row}
     # pandas writes whole numbers like 12.0 when their column has a gap.
     if all(re.fullmatch(r"\d+\.0|", name) for name in cleaned.values()):
         cleaned = {typed: name.removesuffix(".0") for typed, name in cleaned.items()}
-    return [[cleaned[name] for name in row if cleaned[name]] for row in rows], separator
+    return _from_indicators([[cleaned[name] for name in row if cleaned[name]] for row in rows]), separator
 
 
 def warn_of_slips(names: Iterable[str], subject: object) -> None:
@@ -50,6 +50,14 @@ def warn_of_slips(names: Iterable[str], subject: object) -> None:
             "%s: %s are read as different labels%s; if they are one, spell them alike",
             *(subject, listed(alike[0]), f", as are {len(alike) - 1} more such groups" if len(alike) > 1 else ""),
         )
+
+
+def _from_indicators(rows: list[list[str]]) -> list[list[str]]:
+    """`[0, 1, 0, 1]` marks labels 1 and 3, where every row is such a vector."""
+    lengths, values = {len(row) for row in rows if row}, {name.rstrip(".") for row in rows for name in row}
+    if len(lengths) != 1 or values != {"0", "1"} or all(len(set(row)) == len(row) for row in rows):
+        return rows
+    return [[str(place) for place, mark in enumerate(row) if mark[0] == "1"] for row in rows]
 
 
 def _without_brackets(cells: list[Cell], separator: str | None) -> list[Cell]:
@@ -79,7 +87,7 @@ def _unbracketed(cell: str, everywhere: bool) -> Cell:
         return cell
     if '"' in inside:  # PostgreSQL's arrays quote only where they must
         return [quoted_item or bare for quoted_item, bare in re.findall(r'"([^"]*)"|([^,"]+)', inside)]
-    return inside.split() if re.fullmatch(r"[\d\s]+", inside) else inside
+    return inside.split() if re.fullmatch(r"[\d\s.]+", inside) else inside
 
 
 def _unescaped(string: str) -> str:
@@ -97,14 +105,16 @@ def _split(cell: str, separator: str | None) -> list[str]:
     return cell.split(None if separator == " " else separator)
 
 
-def _guess_separator(cells: dict[int, str], where: Callable[[int], str]) -> str | None:
+def _guess_separator(cells: dict[int, str], where: Callable[[int], str]) -> str:
     distinct = set(cells.values())
     found = [mark for mark in _SEPARATORS if any(mark in cell for cell in distinct)]
-    if not found:
-        return _space_or_none(cells, where)
-    if len(found) == 1:
-        return found[0]
+    if len(found) <= 1:
+        return "".join(found)
     if len(fitting := [mark for mark in found if _others_lie_within_labels(distinct, mark, found)]) == 1:
+        row, mark = next(
+            (row, mark) for row, cell in cells.items() for mark in found if mark in cell and mark != fitting[0]
+        )
+        log.warning("%s: %r is read as part of a label; --label-separator says otherwise", where(row), mark)
         return fitting[0]
     first, second = (next(row for row, cell in cells.items() if mark in cell) for mark in found[:2])
     raise xbench.InputError(
@@ -117,12 +127,12 @@ def _others_lie_within_labels(cells: Iterable[str], separator: str, marks: Seque
     """In `Law, civil;Tax`, the comma is part of a label if `Law` and `civil` are not labels in their own right."""
     labels = {piece.strip() for cell in cells for piece in cell.split(separator)}
     others = re.compile(f"[{re.escape(''.join(mark for mark in marks if mark != separator))}]")
-    compound = [[piece.strip() for piece in others.split(label)] for label in labels if others.search(label)]
-    made_of_labels = sum(labels.issuperset(pieces) for pieces in compound)
-    return 2 * len(compound) <= len(labels) and 10 * made_of_labels <= len(compound)
+    compound = list(filter(others.search, labels))
+    pieces = [piece.strip() for label in compound for piece in others.split(label)]
+    return 2 * len(compound) <= len(labels) and 3 * sum(piece in labels for piece in pieces) < len(pieces)
 
 
-def _space_or_none(cells: dict[int, str], where: Callable[[int], str]) -> str | None:
+def _space_or_none(cells: dict[int, str], where: Callable[[int], str], is_singular: bool) -> str | None:
     """`python pandas` may be two labels, and `machine learning` one. Words that combine freely are labels."""
     counts = Counter(cells.values())
     if not (spaced := [cell.split() for cell in counts if " " in cell]):
@@ -130,8 +140,9 @@ def _space_or_none(cells: dict[int, str], where: Callable[[int], str]) -> str | 
     words = {word for cell in counts for word in cell.split()}
     if all(word.isdecimal() for word in words) or all(word.startswith(("#", "__label__")) for word in words):
         return " "
-    made_of_labels = any(all(word in counts for word in cell) for cell in spaced)
-    if not made_of_labels and len(counts) <= min(len(words), len(cells) / 2):
+    made_of_labels = sum(all(word in counts for word in cell) for cell in spaced)
+    seems_single = is_singular or 2 * len(counts) <= len(cells)
+    if seems_single and 10 * made_of_labels < len(spaced) and len(counts) <= len(words):
         return ONE_LABEL
     row = next(row for row, cell in cells.items() if " " in cell)
     raise xbench.InputError(

@@ -83,6 +83,11 @@ def mentions_labels(name: str) -> bool:
     return bool(re.search(rf"\b({_SURE_LABELS}|{_LIKELY_LABELS}|known)\b", folded(name)))
 
 
+def is_singular(name: str) -> bool:
+    """`category` and `tag2` suggest one label a cell, and `tags` several."""
+    return bool(re.search(r"\b(label|tag|target|category|class|topic|genre|intent)( name| \d+)?$", folded(name)))
+
+
 def is_user(name: str) -> bool:
     return bool(_USER.fullmatch(folded(name)))
 

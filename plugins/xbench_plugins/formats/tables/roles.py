@@ -48,8 +48,9 @@ def text_columns(table: Table, options: xbench.ReadOptions, taken: Collection[st
         name: table.strings(name) for name in table.columns if name not in taken and not names.mentions_labels(name)
     }
     wordy = [name for name, values in free.items() if holds_words(values)]
-    ranks = {name: rank for name in wordy if (rank := names.text_rank(name)) is not None}
-    if not (found := [name for name in wordy if name in ranks or _is_prose(free[name])] or wordy):
+    lettered = [name for name, values in free.items() if any(map(_LETTERS.search, _sample(values)))]
+    ranks = {name: rank for name in lettered if (rank := names.text_rank(name)) is not None}
+    if not (found := [*ranks, *(name for name in wordy if name not in ranks and _is_prose(free[name]))] or wordy):
         raise xbench.InputError(
             f"{table.path} has no column of text among {listed(table.columns, 20)}; name one with --text-columns, "
             "or give --user-column and --item-column for a table of interactions"
