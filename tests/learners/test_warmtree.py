@@ -68,14 +68,14 @@ def test_the_exponent_only_multiplies_the_scores():
 
 @pytest.mark.parametrize("transductive", [False, True])
 def test_threads_batches_and_saving_do_not_change_a_ranking(transductive, tmp_path):
-    dataset = easy_dataset(rows=500, test_rows=600, topics=40, label_features=np.eye(160))
+    dataset = easy_dataset(rows=200, test_rows=530, topics=40, label_features=np.eye(160))
     queries = protocol.trial(dataset, 40, 0).queries
     task = xbench.Task(dataset.train, dataset.label_space, queries=queries)
     one, two = (WarmTree(transductive=transductive, n_jobs=threads).fit(task) for threads in (1, 2))
     two.save(tmp_path)
-    expected = one.rank(queries, 10)
+    expected, loaded = one.rank(queries, 10), WarmTree.load(tmp_path)
     for rows in (slice(None), slice(7, 8), slice(501, 530)):
-        found = WarmTree.load(tmp_path).rank(queries.take(rows), 10)
+        found = loaded.rank(queries.take(rows), 10)
         assert np.array_equal(found.labels, expected.labels[rows])
         assert np.array_equal(found.scores, expected.scores[rows])
 

@@ -1,6 +1,7 @@
 """Ranking labels by weighted votes, where a voter is a training row or a known label."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 import xbench
@@ -30,6 +31,6 @@ def inverse_frequencies(matrix: sparse.csr_array) -> Doubles:
     return 1 + np.log((1 + matrix.shape[0]) / (1 + label_counts(matrix)))
 
 
-def scale_columns(matrix: sparse.csr_array, factors: Doubles) -> sparse.csr_array:
+def scale_columns(matrix: sparse.csr_array, factors: NDArray[np.floating]) -> sparse.csr_array:
     values = (matrix.data * factors[matrix.indices]).astype(np.float32)
     return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)

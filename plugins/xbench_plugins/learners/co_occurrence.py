@@ -3,7 +3,7 @@
 from typing import Annotated, Self
 
 import numpy as np
-from annotated_types import Ge
+from annotated_types import Ge, Le
 
 import xbench
 from xbench_plugins.kernels.arrays import label_counts, scale_rows
@@ -18,7 +18,7 @@ class CoOccurrence(xbench.Learner):
     Features are ignored. A query with no known label that was seen in training is ranked by popularity.
     """
 
-    partners: Annotated[int, Ge(1)] = 500
+    partners: Annotated[int, Ge(1), Le(10_000), xbench.Tune(20, 1000, log=True)] = 500
     """The number of labels kept for each label, itself included: those that come with it most often."""
 
     accepts_dense = True

@@ -20,7 +20,7 @@ class NearestNeighbours(xbench.Learner):
     its cost for each query grows with the training rows. A query that resembles no row is ranked by popularity.
     """
 
-    neighbours: Annotated[int, Ge(1), xbench.Tune(5, 200, log=True)] = 50
+    neighbours: Annotated[int, Ge(1), Le(10_000), xbench.Tune(5, 200, log=True)] = 50
     """The number of training rows that vote."""
     power: Annotated[float, Ge(0), Le(50), xbench.Tune(0.0, 8.0)] = 3.0
     """A neighbour's weight is its cosine to this power; 0 gives each the same."""

@@ -13,6 +13,7 @@ from xbench_plugins.learners.warmtree.sources import Frequencies, Question, Sour
 BLOCK_ROWS = 512
 # A source's proposal in place r, from 0, gets the credit 1 / (r + _PLACE_OFFSET).
 _PLACE_OFFSET = 3
+# The trees are the surest guides before any learning, and frequency should only fill the gaps.
 _SAY = {TreeSource: 3.0, Frequencies: 0.1}
 
 
@@ -31,7 +32,7 @@ def gather(sources: Sequence[Source], question: Question) -> Candidates:
     proposals = np.hstack([opinion.proposals for opinion in opinions])
     bounds = np.cumsum([0, *(opinion.proposals.shape[1] for opinion in opinions)])
     say = np.array([_SAY.get(type(source), 1.0) for source in sources], np.float32)
-    labels, credit = padded(len(proposals), question.count)
+    labels, credit = padded(len(proposals), question.depth)
     credits = np.zeros((len(sources), *labels.shape), np.float32)
     _fuse(proposals, bounds, say, to_kernel(question.view.labels), labels, credit, credits)
 

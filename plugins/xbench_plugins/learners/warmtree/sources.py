@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 import xbench
@@ -22,11 +23,14 @@ _NEIGHBOURS = 80
 _LOG_FLOOR = -12.0
 _SMOOTHING = 2
 
+Reals = NDArray[np.floating]
+Evidence = list[Reals]
+
 
 class Opinion(NamedTuple):
     proposals: Ids
     """Rows × labels, best first, padded with -1."""
-    describe: Callable[[Ids], list[Floats]]
+    describe: Callable[[Ids], Evidence]
     """Given rows × candidates, the evidence: arrays of that shape, or with one column if it is about the row."""
 
 
@@ -34,23 +38,25 @@ class Question(NamedTuple):
     """Some queries, and how many labels to propose for each."""
 
     view: View
-    count: int
+    depth: int
     selves: Ids | None = None
     """Where the queries are among the peers, their row numbers there: a row must not see its own hidden labels."""
 
 
 class TreeSource(NamedTuple):
+    """The probabilities of a label tree that reads one of a view's spaces."""
+
     tree: LabelTree
     space: str
     beam: int
 
     def consult(self, question: Question) -> Opinion:
         known = question.view.labels
-        found = self.tree.search(question.view.space(self.space), self.beam, 3 * question.count)
+        found = self.tree.search(question.view.space(self.space), self.beam, 3 * question.depth)
         # From 0 for a label that the search missed, to 1 for a certain one.
         levels = as_matrix(xbench.Ranking(found.labels, (1 - found.scores / _LOG_FLOOR).clip(0)), known.shape[1])
 
-        def describe(candidates: Ids) -> list[Floats]:
+        def describe(candidates: Ids) -> Evidence:
             level = entries(levels, candidates)
             return [4 * level, 2 * np.exp(_LOG_FLOOR * (1 - level)), 4 * level.max(axis=1, keepdims=True)]
 
@@ -60,7 +66,7 @@ class TreeSource(NamedTuple):
 class Neighbours(NamedTuple):
     """The labels of the nearest rows in one of a view's spaces."""
 
-    index: Index
+    search: Index
     space: str
     labels: sparse.csr_array
     are_peers: bool
@@ -70,12 +76,13 @@ class Neighbours(NamedTuple):
         cosines = nearest.scores.clip(0)
         top = cosines[:, :1]
         relative = cosines / (top + 1e-6)
+        # Which reach is best depends on the data, so the re-ranker gets a wide, a near and a very near vote.
         weightings = (cosines, _shares(relative**2), _shares(relative**5), _shares(np.exp(20 * (cosines - top))))
         by_cosine, *voters = (
             as_matrix(xbench.Ranking(nearest.labels, weights), self.labels.shape[0]) for weights in weightings
         )
 
-        def describe(candidates: Ids) -> list[Floats]:
+        def describe(candidates: Ids) -> Evidence:
             wide, near, nearest = (tally(weights, self.labels, candidates)[0] for weights in voters)
             closest = tally(by_cosine, self.labels, candidates)[1]
             return [
@@ -87,13 +94,13 @@ class Neighbours(NamedTuple):
                 3 * cosines[:, 9:10],
             ]
 
-        return Opinion(_most_voted(voters[0] + voters[2], self.labels, question.count), describe)
+        return Opinion(_most_voted(voters[0] + voters[2], self.labels, question.depth), describe)
 
     def _informative(self, question: Question) -> xbench.Ranking:
         """The nearest rows that have a label which the query lacks. So a query never meets itself among its peers."""
         queries, known = question.view.space(self.space), question.view.labels
-        rows = self.index.shortlist(queries, _NEIGHBOURS * 5 // 4)
-        cosines = row_products(queries, self.index.items, rows)
+        rows = self.search.shortlist(queries, _NEIGHBOURS * 5 // 4)
+        cosines = row_products(queries, self.search.items, rows)
         useful = (cosines > 0) & (row_products(known, self.labels, rows) < np.diff(self.labels.indptr)[rows])
         if self.are_peers and question.selves is not None:
             useful &= rows != question.selves[:, None]
@@ -110,6 +117,7 @@ class Partners(NamedTuple):
     from_known: bool
 
     def consult(self, question: Question) -> Opinion:
+        # Squared, the features of a row at unit length sum to 1.
         cues = question.view.labels if self.from_known else question.view.features.power(2)
         size = np.diff(cues.indptr)[:, None].astype(np.float32)
         averaged = scale_rows(cues, 1 / np.maximum(cues.sum(axis=1), 1))
@@ -117,7 +125,7 @@ class Partners(NamedTuple):
         by_root = scale_columns(averaged, (self.cue_counts + _SMOOTHING) ** -0.5)
         each = scale_columns(cues.sign(), 1 / (self.cue_counts + _SMOOTHING))
 
-        def describe(candidates: Ids) -> list[Floats]:
+        def describe(candidates: Ids) -> Evidence:
             mean_share = tally(by_share, self.together, candidates)[0]
             top_share = tally(each, self.together, candidates)[1]
             own = np.sqrt(self.label_counts[candidates] + _SMOOTHING)
@@ -125,25 +133,25 @@ class Partners(NamedTuple):
             ratios = (mean_share, top_share, mean_cosine, size * top_cosine)
             return [_log_share(mean_share), *(3 * np.sqrt(ratio) for ratio in ratios), np.log1p(size), np.sign(size)]
 
-        return Opinion(_most_voted(by_share, self.together, question.count), describe)
+        return Opinion(_most_voted(by_share, self.together, question.depth), describe)
 
 
 class Profiles(NamedTuple):
     """The labels whose profiles, such as their centroids or their own features, point the same way as the query."""
 
-    index: Index
+    search: Index
     from_known: bool
     """Whether the query is the sum of its known labels' profiles, in place of its features."""
 
     def consult(self, question: Question) -> Opinion:
-        view, profiles = question.view, self.index.items
+        view, profiles = question.view, self.search.items
         queries = unit_rows(view.space("labels") @ profiles) if self.from_known else view.features
 
-        def describe(candidates: Ids) -> list[Floats]:
+        def describe(candidates: Ids) -> Evidence:
             cosines = row_products(queries, profiles, candidates)
             return [5 * cosines, 2 * cosines.clip(0) / (cosines.max(axis=1, keepdims=True).clip(0) + 0.01)]
 
-        return Opinion(self.index.nearest(queries, question.count // 2 + 1).labels, describe)
+        return Opinion(self.search.nearest(queries, question.depth // 2 + 1).labels, describe)
 
 
 class Frequencies(NamedTuple):
@@ -155,13 +163,13 @@ class Frequencies(NamedTuple):
     """The labels that were counted, if they are the peers'."""
 
     def consult(self, question: Question) -> Opinion:
-        def describe(candidates: Ids) -> list[Floats]:
+        def describe(candidates: Ids) -> Evidence:
             counts = self.counts[candidates]
             if self.peers is not None and question.selves is not None:
                 counts = counts - entries(self.peers[question.selves], candidates)
             return [np.log1p(counts) / 2, 2 / (1 + counts)]
 
-        return Opinion(np.tile(self.commonest[: 2 * question.count], (question.view.size, 1)), describe)
+        return Opinion(np.tile(self.commonest[: 2 * question.depth], (question.view.size, 1)), describe)
 
 
 Source = TreeSource | Neighbours | Partners | Profiles | Frequencies
@@ -175,5 +183,6 @@ def _shares(weights: Floats) -> Floats:
     return weights / (weights.sum(axis=1, keepdims=True) + 1e-6)
 
 
-def _log_share(shares: Floats) -> Floats:
+def _log_share(shares: Floats) -> Reals:
+    """A scale on which one vote in a hundred still shows."""
     return np.log1p(300 * shares) / 2
