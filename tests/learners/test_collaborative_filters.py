@@ -8,7 +8,7 @@ from tests.support import easy_dataset, real_dataset, scores
 from xbench_plugins.kernels.arrays import to_kernel
 from xbench_plugins.learners.factors.bpr import BPR
 from xbench_plugins.learners.factors.svdpp import SVDPlusPlus
-from xbench_plugins.learners.factors.weighted_als import Side, improve_side
+from xbench_plugins.learners.factors.weighted_als import improve_side, new_side
 from xbench_plugins.learners.factors.wrmf import WRMF
 from xbench_plugins.learners.popularity import Popularity
 
@@ -31,12 +31,13 @@ def test_a_half_step_gives_implicits_exact_solution_and_the_true_loss():
     oracle = implicit_als(factors=12, alpha=40, regularization=3)
     oracle.item_factors = held
     start = np.ones((ones.shape[0], 12), np.float32)
-    side, loss = improve_side(to_kernel(ones), start, Side(held, held.T.astype(float) @ held), 40.0, 3.0, 50, 1)
+    side, loss = improve_side(to_kernel(ones), new_side(start, 1), new_side(held, 1), 40.0, 3.0, 50, 1)
+    vectors = side.coordinates @ side.basis
     expected = oracle.recalculate_user(np.arange(ones.shape[0]), sparse.csr_matrix(ones))
-    np.testing.assert_allclose(side.vectors, expected, atol=1e-3)
+    np.testing.assert_allclose(vectors, expected, atol=1e-3)
     Y = ones.toarray()
-    errors = (1 + 39 * Y) * (Y - side.vectors @ held.T) ** 2
-    assert loss == pytest.approx(errors.sum() + 3 * ((side.vectors**2).sum() + (held**2).sum()), rel=1e-3)
+    errors = (1 + 39 * Y) * (Y - vectors @ held.T) ** 2
+    assert loss == pytest.approx(errors.sum() + 3 * ((vectors**2).sum() + (held**2).sum()), rel=1e-3)
 
 
 def test_wrmf_converges_on_the_scores_of_implicit():
@@ -52,6 +53,15 @@ def test_wrmf_converges_on_the_scores_of_implicit():
     expected = np.take_along_axis(queries @ oracle.item_factors.T, ranking.labels, axis=1)
     warm = dataset.test.labels.sum(axis=1) > 0
     np.testing.assert_allclose(ranking.scores[warm], expected[warm], atol=0.02)
+
+
+@pytest.mark.parametrize("confidence", [1, 1e6])
+@pytest.mark.parametrize("regularisation", [1e-6, 1e9])
+def test_wrmf_is_finite_at_the_bounds_with_more_factors_than_labels(confidence, regularisation):
+    dataset = easy_dataset()
+    model = WRMF(confidence=confidence, regularisation=regularisation)
+    model.fit(xbench.Task(dataset.train, dataset.label_space))
+    assert np.isfinite(model.rank(dataset.test, 5).scores).all()
 
 
 @pytest.mark.parametrize("learner", [BPR(), SVDPlusPlus()], ids=["bpr", "svdpp"])

@@ -11,7 +11,9 @@ from xbench_plugins.kernels.arrays import Csr, Doubles, Floats
 from xbench_plugins.kernels.jit import fast_kernel, inline_kernel
 from xbench_plugins.kernels.threads import map_threads
 
-_FEWEST_ROWS, _MOST_BLOCKS = 512, 64
+_FEWEST_ROWS, _MOST_BLOCKS = 1024, 64
+# From this much work on, even a few rows are worth two blocks.
+_WORK_TO_SHARE = 8192
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
@@ -21,15 +23,16 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 def row_blocks(rows: int) -> list[slice]:
     """Runs of equally many rows, few enough that each may return a small matrix."""
-    cuts = np.linspace(0, rows, _block_count(rows) + 1).astype(int)
-    return [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
+    count = _block_count(rows)
+    return [slice(rows * block // count, rows * (block + 1) // count) for block in range(count)]
 
 
 def even_blocks(matrix: Csr, row_cost: int = 1) -> list[slice]:
     """Runs of rows with equal work, where a row costs its entries plus `row_cost`. Some labels are on most rows."""
     rows = len(matrix.starts) - 1
     work = matrix.starts + row_cost * np.arange(rows + 1)
-    cuts = np.searchsorted(work, np.linspace(0, work[-1], _block_count(rows) + 1))
+    count = max(_block_count(rows), 2 if work[-1] >= _WORK_TO_SHARE else 1)
+    cuts = np.searchsorted(work, np.arange(count + 1) * work[-1] // count)
     return [slice(start, stop) for start, stop in pairwise(np.unique(cuts).tolist())]
 
 

@@ -14,44 +14,59 @@ import numpy as np
 from scipy.linalg import lapack
 
 from xbench_plugins.kernels.arrays import Csr, Doubles, Floats
-from xbench_plugins.kernels.dense import add_scaled, dot, even_blocks, set_scaled, transform
+from xbench_plugins.kernels.dense import add_scaled, dot, even_blocks, gram, set_scaled, transform
 from xbench_plugins.kernels.jit import fast_kernel
 from xbench_plugins.kernels.threads import map_threads
 
-# A row's three changes of basis take about as long as this many of its ones.
-_ROW_COST = 8
+# A row's products with square matrices take about as long as this many of its ones.
+_ROW_COST = 6
 
 
 class Side(NamedTuple):
-    """The vectors of the rows, or of the labels, with their Gram matrix."""
+    """The rows' vectors, or the labels': `coordinates @ basis`. They stay in the basis in which they were solved."""
 
-    vectors: Floats
+    coordinates: Floats
+    basis: Floats
     gram: Doubles
+    """The Gram matrix of the vectors."""
 
 
-def whitening(gram: Doubles, regularisation: float) -> tuple[Floats, Floats]:
-    """R and its inverse, where R Rᵀ = YᵀY + λI. Held vectors are whitened by R⁻ᵀ and solved ones by R."""
-    # Below this, rounding in the Gram matrix could outweigh λ and leave no Cholesky factor.
+def new_side(vectors: Floats, threads: int) -> Side:
+    return Side(vectors, np.eye(vectors.shape[1], dtype=np.float32), gram(vectors, vectors, threads))
+
+
+def whiten(held: Side, regularisation: float, threads: int) -> tuple[Floats, Floats, Floats]:
+    """Y R⁻ᵀ, R and R⁻¹, where R Rᵀ = YᵀY + λI. A solved vector x is whitened as x R, which keeps every score."""
+    root = _root(held.gram, regularisation).astype(np.float32)
+    inverse = lapack.strtri(root, lower=True)[0]
+    return transform(held.coordinates, held.basis @ inverse.T, threads), root, inverse
+
+
+def _root(gram: Doubles, regularisation: float) -> Doubles:
+    """With a tiny λ and more factors than the data can fill, rounding outweighs λ, which is then raised to cover it."""
     ridge = max(regularisation, 1e-6 * np.trace(gram))
-    root = np.linalg.cholesky(gram + ridge * np.eye(len(gram)))
-    return root.astype(np.float32), lapack.dtrtri(root, lower=True)[0].astype(np.float32)
+    try:
+        return np.linalg.cholesky(gram + ridge * np.eye(len(gram)))
+    except np.linalg.LinAlgError:
+        return np.linalg.cholesky(gram + (ridge - 2 * np.linalg.eigvalsh(gram)[0]) * np.eye(len(gram)))
 
 
 def improve_side(
-    ones: Csr, vectors: Floats, held: Side, confidence: float, regularisation: float, steps: int, threads: int
+    ones: Csr, side: Side, held: Side, confidence: float, regularisation: float, steps: int, threads: int
 ) -> tuple[Side, float]:
-    """Move `vectors`, in place, towards their least-squares solution. Returns their side, and the whole loss."""
-    root, inverse = whitening(held.gram, regularisation)
-    whitened = transform(held.vectors, inverse.T, threads)
+    """Move a side, in its own memory, towards its least-squares solution. Returns it, and the whole loss."""
+    whitened, root, inverse = whiten(held, regularisation, threads)
+    change = side.basis @ root
 
     def improve(rows: slice) -> tuple[Floats, float]:
-        block = vectors[rows] @ root
+        block = side.coordinates[rows] @ change
         loss = solve_rows(ones, rows.start, block, whitened, confidence, steps)
-        block = np.matmul(block, inverse, out=vectors[rows])
+        side.coordinates[rows] = block
         return block.T @ block, loss
 
     grams, losses = zip(*map_threads(improve, even_blocks(ones, _ROW_COST), threads), strict=True)
-    return Side(vectors, np.sum(grams, axis=0, dtype=np.float64)), sum(losses) + regularisation * np.trace(held.gram)
+    improved = Side(side.coordinates, inverse, inverse.T @ np.sum(grams, axis=0, dtype=np.float64) @ inverse)
+    return improved, sum(losses) + regularisation * np.trace(held.gram)
 
 
 @fast_kernel

@@ -7,10 +7,10 @@ from annotated_types import Ge, Le
 
 import xbench
 from xbench_plugins.kernels.arrays import Csr, Floats, to_kernel
-from xbench_plugins.kernels.dense import gram, one_blas_thread, random_vectors, transform
+from xbench_plugins.kernels.dense import one_blas_thread, random_vectors
 from xbench_plugins.kernels.threads import map_ranges
 from xbench_plugins.learners.factors.fold_in import FoldInLearner
-from xbench_plugins.learners.factors.weighted_als import Side, improve_side, solve_rows, whitening
+from xbench_plugins.learners.factors.weighted_als import improve_side, new_side, solve_rows, whiten
 
 
 class WRMF(FoldInLearner):
@@ -36,16 +36,16 @@ class WRMF(FoldInLearner):
         by_row, by_label = to_kernel(task.train.labels), to_kernel(task.train.labels.T)
         settings = (self.confidence, self.regularisation, self.solver_steps, self.n_jobs)
         start = random_vectors(np.random.default_rng(self.random_state), by_row.columns, self.factors, 0.1)
-        row_vectors = np.zeros((by_label.columns, self.factors), np.float32)
         with one_blas_thread():
-            labels = Side(start, gram(start, start, self.n_jobs))
+            rows = new_side(np.zeros((by_label.columns, self.factors), np.float32), self.n_jobs)
+            labels = new_side(start, self.n_jobs)
             for iteration in range(1, self.iterations + 1):
-                rows, _ = improve_side(by_row, row_vectors, labels, *settings)
-                labels, loss = improve_side(by_label, labels.vectors, rows, *settings)
+                rows, _ = improve_side(by_row, rows, labels, *settings)
+                labels, loss = improve_side(by_label, labels, rows, *settings)
                 task.log(iteration, loss=float(loss))
                 task.progress(iteration, self.iterations)
             # Scores are the same in any basis, and queries are solved in the whitened one.
-            return transform(labels.vectors, whitening(labels.gram, self.regularisation)[1].T, self.n_jobs)
+            return whiten(labels, self.regularisation, self.n_jobs)[0]
 
     def _fold_in(self, revealed: Csr) -> Floats:
         vectors = np.zeros((len(revealed.starts) - 1, self.factors), np.float32)

@@ -34,12 +34,6 @@ def cluster_rows(
     return np.ascontiguousarray(centroids[:, used]), [np.flatnonzero(nearest == cluster) for cluster in used]
 
 
-def nearest_centroids(rows: csr_array, centroids: Floats) -> tuple[Members, Floats]:
-    """Each row's nearest centroid, and its cosine with it."""
-    cosines = multiply(to_kernel(rows), centroids, 1)
-    return cosines.argmax(axis=1), cosines.max(axis=1)
-
-
 def _assign(rows: csr_array, centroids: Floats, threads: int) -> Members:
     """Send each row to its nearest cluster. A full one keeps its nearest rows, and the rest choose again."""
     count = centroids.shape[1]
@@ -58,10 +52,13 @@ def _assign(rows: csr_array, centroids: Floats, threads: int) -> Members:
 
 
 def _choose(rows: csr_array, which: Members, centroids: Floats, threads: int) -> tuple[Members, Floats]:
-    parts = map_ranges(
-        lambda start, stop: nearest_centroids(rows[which[start:stop]], centroids), len(which), threads, 4096
-    )
-    nearest, cosines = zip(*parts, strict=True)
+    """The nearest centroid of some rows, and their cosines with it."""
+
+    def choose(start: int, stop: int) -> tuple[Members, Floats]:
+        cosines = multiply(to_kernel(rows[which[start:stop]]), centroids, 1)
+        return cosines.argmax(axis=1), cosines.max(axis=1)
+
+    nearest, cosines = zip(*map_ranges(choose, len(which), threads, 4096), strict=True)
     return np.concatenate(nearest), np.concatenate(cosines)
 
 

@@ -7,8 +7,9 @@ from annotated_types import Ge, Le
 from scipy.sparse import csr_array
 
 import xbench
-from xbench_plugins.kernels.arrays import Floats, label_counts, to_kernel, unit_rows
+from xbench_plugins.kernels.arrays import Floats, Ids, label_counts, to_kernel, unit_rows
 from xbench_plugins.kernels.dense import multiply, one_blas_thread
+from xbench_plugins.kernels.pruning import as_matrix
 from xbench_plugins.kernels.threads import map_threads
 from xbench_plugins.kernels.topk import padded
 from xbench_plugins.kernels.voting import label_shares, rank_by_votes
@@ -73,11 +74,9 @@ class SleecLite(xbench.Learner):
 
     def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
         voters, cosines = self._voters(unit_rows(queries.features))
-        found = voters >= 0
         # All of a row's bonuses for nearness come to less than one vote.
-        votes = 1 + (1 + cosines[found]) / (2 * voters.shape[1] + 1)
-        starts = np.concatenate([[0], found.sum(axis=1).cumsum()])
-        weights = csr_array((votes, voters[found], starts), shape=(len(queries), self.labels_.shape[0]))
+        votes = 1 + (1 + cosines) / (2 * voters.shape[1] + 1)
+        weights = as_matrix(xbench.Ranking(voters, votes), self.labels_.shape[0])
         return rank_by_votes(weights, self.labels_, self.shares_, k, self.n_jobs)
 
     def diagnostics(self) -> dict[str, float | str]:
@@ -126,7 +125,7 @@ class SleecLite(xbench.Learner):
             embedding = refine(graph, embedding, threads)
         return embedding
 
-    def _voters(self, features: csr_array) -> tuple[np.ndarray, Floats]:
+    def _voters(self, features: csr_array) -> tuple[Ids, Floats]:
         """For each query, the nearest rows in its nearest cluster of each learner, side by side, and their cosines."""
         queries, each = to_kernel(features), self.sizes_.neighbours
         voters, cosines = padded(features.shape[0], each * len(self.centroids_))
