@@ -86,7 +86,7 @@ def _wrapped(text: str, width: int, style: str = "", indent: str = "") -> list[T
 def _parts(table: Table, width: int) -> list[Table]:
     """The table cut to fit: between groups of columns where it can be, and otherwise within them."""
     widths = _widths(table)
-    names = min(_name_width(table), width // 2)
+    names = _name_width(table, width // 2)
     least_names = _NARROWEST_NAMES if table.has_groups else names
     parts: list[list[int]] = [[]]
     for _, group in table.groups():
@@ -101,7 +101,7 @@ def _parts(table: Table, width: int) -> list[Table]:
 
 def _table_lines(table: Table, width: int) -> Iterator[Text]:
     widths = _widths(table)
-    names = max(min(_name_width(table), width - sum(widths)), _NARROWEST_NAMES)
+    names = _name_width(table, width - sum(widths))
     if table.columns and table.columns[-1].is_text:
         widths[-1] = max(widths[-1], width - names - sum(widths[:-1]))
     if table.has_groups:
@@ -150,5 +150,7 @@ def _widths(table: Table) -> list[int]:
     return widths
 
 
-def _name_width(table: Table) -> int:
-    return max([_NARROWEST_NAMES, *(cell_len(printable(row.name)) for row in table.rows)])
+def _name_width(table: Table, room: int) -> int:
+    """That of the longest name that fits in the room."""
+    lengths = (cell_len(printable(row.name)) for row in table.rows)
+    return max([_NARROWEST_NAMES, *(length for length in lengths if length <= room)])
