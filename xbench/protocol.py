@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from xbench.dataset import Dataset, Rows
 from xbench.errors import InputError
-from xbench.matrices import as_labels, contains, entry_rows, keep_entries
+from xbench.matrices import as_labels, contains, empty, entry_rows, keep_entries
 from xbench.ranking import PAD, Ranking
 
 Level = int | Literal["given"]
@@ -66,6 +66,8 @@ def reveal(labels: csr_array, level: Level, seed: int, known: csr_array | None =
     if level == "given":
         assert known is not None
         return known, as_labels(labels - labels.multiply(known))
+    if level == 0:
+        return empty(*labels.shape), labels
     rows = entry_rows(labels)
     seed_key = mix(np.array([seed], np.uint64))
     keys = mix(mix(seed_key ^ rows.astype(np.uint64)) ^ labels.indices.astype(np.uint64))
