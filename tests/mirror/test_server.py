@@ -84,9 +84,9 @@ def test_the_links_open_on_the_comparison(ui, page):  # noqa: F811
     page.goto(ui.charts)
     lines = page.locator(".js-plotly-plot").first.locator(".scatterlayer .js-line")
     lines.nth(len(TREES) - 1).wait_for(state="attached")
-    drawn = page.locator(".js-plotly-plot").first.evaluate("plot => plot.data.map(line => [line.x, line.y])")
+    drawn = page.locator(".js-plotly-plot").first.evaluate("plot => plot.data.map(line => [...line.x, ...line.y])")
     values = [[result.metrics["P@1"] for result in ui.results if result.learner == name] for name in TREES]
-    assert sorted(drawn) == sorted([[0, 40, 80], each] for each in values)
+    assert set(map(tuple, drawn)) == {(0, 40, 80, *each) for each in values}
 
     page.goto(ui.charts.partition("#")[0] + page.get_by_text("The report of these results").get_attribute("href"))
     page.frame_locator("iframe").first.get_by_text("<i>beta").first.wait_for()

@@ -78,7 +78,8 @@ def _fitting(curve: Curve) -> Run:
 def _series(results: Sequence[Result], curve: Curve | None, folder: Path, colour: str) -> Run:
     newest = max(results, key=lambda result: result.recorded_at)
     identity = {name: getattr(newest, name) for name in _SERIES_FIELDS + _RESULT_FIELDS}
-    metrics, by_level = {}, []
+    metrics: dict[str, float] = {}
+    by_level = []
     tags = {"rankings": str(folder / "rankings"), "transductive": newest.transductive, "threads": newest.threads}
     for result in results:
         figures = _finite(result.metrics | {f"cost/{name}": getattr(result, name) for name in _COSTS})

@@ -1,6 +1,5 @@
 """A SQLite tracking store as a file: made safely, mended after a move, and read without the cost of MLflow's import."""
 
-import os
 import shutil
 import sqlite3
 from collections.abc import Callable
@@ -9,10 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 from filelock import FileLock
 
 from xbench.files import atomic_write
+from xbench.loading.cache import cache_folder
 from xbench.results.mirror import names
 from xbench.results.mirror.contents import Contents, Run
 from xbench.results.mirror.target import Target
@@ -82,9 +81,8 @@ def prepare(target: Target, migrate: Callable[[Path], None]) -> None:
 def _blank_store(target: Target, migrate: Callable[[Path], None]) -> Path:
     """An empty store to copy. Making one takes seconds, and a kill half-way leaves it unusable."""
     name = f"blank-{version('mlflow-skinny')}.db"
-    cache = Path(os.environ.get("XBENCH_CACHE") or platformdirs.user_cache_dir("xbench"))
     try:
-        return _made_once(cache / "mlflow" / name, migrate)
+        return _made_once(cache_folder() / "mlflow" / name, migrate)
     except OSError:
         return _made_once(target.files / name, migrate)
 

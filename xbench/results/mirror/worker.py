@@ -16,8 +16,8 @@ _NICENESS = 10
 
 
 def main(folder: str, priority: str) -> None:
-    if priority == "background" and hasattr(os, "nice"):
-        os.nice(_NICENESS)
+    if priority == "background":
+        _give_way()
     requests: queue.SimpleQueue[str] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     answers, sys.stdout = sys.stdout, sys.stderr
@@ -30,6 +30,13 @@ def main(folder: str, priority: str) -> None:
         started = time.process_time()
         answer = _one_pass(target, closing)
         print(json.dumps(answer | {"cpu_seconds": time.process_time() - started}), file=answers, flush=True)
+
+
+def _give_way() -> None:
+    with contextlib.suppress(OSError, AttributeError):
+        os.nice(_NICENESS)
+        # Linux may share the processor out by session first, and this process has a session to itself.
+        Path("/proc/self/autogroup").write_text(str(_NICENESS))
 
 
 def _listen(requests: queue.SimpleQueue[str]) -> None:

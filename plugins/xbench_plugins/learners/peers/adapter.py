@@ -3,6 +3,7 @@
 import copy
 import importlib
 from collections.abc import Sequence
+from dataclasses import field
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -40,6 +41,8 @@ def ranking_of(rows: Sequence[Sequence[tuple[int, float]]], k: int) -> xbench.Ra
 
 class ForeignModel(xbench.Learner):
     """A learner whose `model_` is another package's object, which has a way of its own to be saved."""
+
+    model_: Any = field(init=False, repr=False)
 
     def write_model(self, path: Path) -> None:
         raise NotImplementedError

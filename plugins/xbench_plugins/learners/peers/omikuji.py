@@ -20,7 +20,7 @@ from xbench_plugins.learners.peers.adapter import ForeignModel, ranking_of, requ
 class Omikuji(ForeignModel):
     """Parabel's or Bonsai's label trees, by the omikuji package.
 
-    Prabhu, Kag, Harsola, Agrawal and Varma, "Parabel" (2018); Khandagale, Xiao and Babbar, "Bonsai" (2020). The
+    Prabhu, Kag, Harsola, Agrawal and Varma, "Parabel" (2018); Khandagale, Xiao and Babbar, "Bonsai" (2019). The
     defaults are the package's. It ignores revealed labels and takes no seed. It trains only from a file, so its fit
     time includes writing one, which its diagnostics give as `write_seconds`; and it ranks one row a call.
     """
