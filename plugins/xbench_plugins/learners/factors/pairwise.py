@@ -53,7 +53,7 @@ def train_block(
                     better[at] = decay * better_value + push * own_value
                     worse[at] = decay * worse_value - push * own_value
                 x[-1] = 1
-                in_order += margin > 0
+                in_order += int(margin > 0)
                 pairs += 1
     return in_order, pairs
 

@@ -43,8 +43,8 @@ class SVDPlusPlus(FoldInLearner):
     def fit(self, task: xbench.Task) -> Self:
         super().fit(task)
         # Queries come numbered by the index.
-        self.implied_ = self.implied_[self.index_.ids]
-        self.noise_ = Noise(self.places_[self.noise_.urn], self.noise_.offsets[self.index_.ids])
+        self.implied_: Floats = self.implied_[self.index_.ids]
+        self.noise_: Noise = Noise(self.places_[self.noise_.urn], self.noise_.offsets[self.index_.ids])
         return self
 
     def _fit_label_vectors(self, task: xbench.Task) -> Floats:

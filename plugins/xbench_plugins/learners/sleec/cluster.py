@@ -40,7 +40,7 @@ def nearest_rows(cluster: Cluster, queries: Csr, which: NDArray[np.intp], neighb
     """The training rows nearest to some queries, by cosine. A query that shares no feature with them has none."""
     embedded = unit_vectors(_embed(queries, which, cluster.features, cluster.weights))
     nearest = top_inner_products(embedded, cluster.embedded, neighbours, 1)
-    return xbench.Ranking(np.where(embedded.any(axis=1)[:, None], nearest.labels, -1), nearest.scores)
+    return xbench.Ranking(np.where(embedded.any(axis=1, keepdims=True), nearest.labels, -1), nearest.scores)
 
 
 def without_empty_columns(matrix: csr_array) -> tuple[Ids, csr_array]:
