@@ -144,9 +144,16 @@ def test_a_cache_that_cannot_be_written_is_no_error(tmp_path, monkeypatch):
 
 
 def test_a_name_is_a_source_or_lies_in_the_data_folder(tmp_path, monkeypatch):
+    class Square(xbench.DatasetSource):
+        size: int = 3
+
+        def load(self):
+            return xbench.Dataset.from_arrays(*[np.eye(self.size)] * 4)
+
+    monkeypatch.setitem(registry().entries["datasets"], "square", Entry(Square, Plugin("square", "square", "1")))
     monkeypatch.setenv("XBENCH_DATA", str(write(tmp_path, COMBINED).parent))
     assert xbench.load_dataset("data").fingerprint == CLEAN.fingerprint
-    assert len(xbench.load_dataset("synthetic:rows=50,labels=20").train) == 50
+    assert len(xbench.load_dataset("square:size=50").train) == 50
     assert xbench.load_dataset(CLEAN, propensity_b=2).propensity_b == 2
     for name, expected in (("synthetik", "did you mean 'synthetic'"), ("no/such.csv", "there is no file or folder")):
         with pytest.raises(xbench.InputError, match=expected):

@@ -93,6 +93,8 @@ SAVED = {
     "numbered": delimited(
         [["text", "tag1", "tag2", "tag3"], *([text, *row, "", ""][:4] for text, row in ROWS.items())]
     ),
+    "lines as cells": delimited([line] for line in CSV.splitlines()),
+    "quoted labels": delimited(grid(lambda labels: repr(labels)[1:-1])),
     "gzip": gzip.compress(CSV.encode()),
     "json lines": LINES,
     "json array": FRAME.to_json(orient="records", indent=2),
@@ -146,6 +148,9 @@ def test_label_separators(tmp_path, cells, options, names):
     [
         (labelled(["a,b", "b;c", "a", "b", "c"]), "line 3: labels may be separated by ';', as in 'b;c', or by ','"),
         (labelled(["a b", "b", "a", "c a", "c"]), "line 2: 'a b' may be one label or several"),
+        (labelled(["['a']", "['a', 'b"] * 3), "line 3: the list \"['a', 'b\" is not closed"),
+        (labelled(["a / b", "c / d"] * 3), "give --label-separator none or /"),
+        ({"a.csv": "user,item,review,category\nu,i,good,c\n"}, "give --format interactions or --format table"),
         (labelled([""] * 5), "has no labels in 'labels'"),
         (
             {"a.csv": delimited(grid(header=("tags", "text", "labels")))},
@@ -207,6 +212,19 @@ def test_a_label_of_the_test_rows_alone_stays_with_a_propensity(tmp_path):
     assert named(dataset.test.labels, dataset) == [{"zebra"}]
     assert dataset.label_space.inverse_propensities.argmax() == dataset.label_space.names.index("zebra")
     assert dataset.test.features.nnz == 0
+
+
+def test_other_files_in_the_folder_are_passed_over(tmp_path):
+    others = {"notes.txt": "Exported on Monday at 12:30\n", "index.html": "<html>", "sample_submission.csv": "a,b\n"}
+    assert labels_by_text(load(tmp_path, {"tickets.csv": CSV} | others)) == EXPECTED
+
+
+def test_shards_are_joined(tmp_path):
+    parts = {"train-00000-of-00002": FRAME[:2], "train-00001-of-00002": FRAME[2:5], "test-00000-of-00001": FRAME[5:]}
+    files = {f"data/{name}.parquet": part.to_parquet() for name, part in parts.items()}
+    assert (dataset := load(tmp_path, files)).train.texts == tuple(ROWS)[:5] and labels_by_text(dataset) == EXPECTED
+    del files["data/train-00001-of-00002.parquet"]
+    assert "one of 2 shards, but 1 are there" in refusal(tmp_path, files)
 
 
 def test_known_labels_are_labels_too(tmp_path):

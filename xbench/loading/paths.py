@@ -30,8 +30,8 @@ def read_path(path: Path, given: Mapping[str, Any]) -> Dataset:
     path = _innermost(path, options)
     options = _with_files_found(settings_beside(path) | options, path)
     if is_archive(path):
-        files = [path, *_named_files(options)]
-        return cached(_request(path, options), files, formats().values(), lambda: _read_archive(path, options))
+        inputs = [path, *_named_files(options)]
+        return cached(_request(path, options), inputs, formats().values(), lambda: _read_archive(path, options))
     reader, read_options = _format_of(path, options), ReadOptions(**options)
     files = reader.files(path, read_options) if hasattr(reader, "files") else None
     if files is None:

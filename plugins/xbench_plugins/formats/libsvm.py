@@ -20,7 +20,7 @@ from xbench_plugins.formats.vocabulary import label_matrix, names_in, unlabelled
 
 log = logging.getLogger(__name__)
 
-_WITH_PAIRS = re.compile(r"([^:]*\s)?(qid:\d+\s+)?\d+:[^\s:]*(\s+\d+:.*|\s*#.*)?")
+_WITH_PAIRS = re.compile(r"([^\s:,]+(\s*,\s*[^\s:,]+|\s+\d+)*\s+)?(qid:\d+\s+)?\d+:[^\s:]*(\s+\d+:.*|\s*#.*)?")
 _LABELS_ALONE = re.compile(r"[^\s,]+(,\s*[^\s,]+)*")
 _WHOLE_NUMBER = re.compile(r"[-+]?\d{1,18}(\.0*)?")
 Labelled = tuple[list[csr_array], xbench.LabelSpace]

@@ -80,7 +80,7 @@ def _fold(rows: xbench.Rows, folder: Path, options: xbench.ReadOptions) -> list[
     for side in ("tr", "tst"):
         file = find(folder, rf".*{side}split\.txt") or require(folder, f"*_{side}Split.txt")
         sides.append(_row_numbers(file, int(fold or 1), len(rows)))
-    if len(shared := np.intersect1d(*sides)):
+    if len(shared := np.intersect1d(sides[0], sides[1])):
         raise xbench.InputError(f"{folder}: row {shared[0] + 1} is in both split files; keep it in one")
     return [rows.take(numbers) for numbers in sides]
 

@@ -86,7 +86,8 @@ class ArffFile:
 def parse(path: Path, encoding: str | None) -> ArffFile:
     numbered = enumerate(map(str.strip, xbench.Format.text(path, encoding).split("\n")), 1)
     lines = ((number, line) for number, line in numbered if line and not line.startswith("%"))
-    relation, attributes = "", []
+    relation = ""
+    attributes: list[Attribute] = []
     for number, line in lines:
         if line.lower().startswith("@relation"):
             relation = line

@@ -129,7 +129,7 @@ class _Scanner:
         from xbench_plugins.formats.numeric import scanner
 
         text = np.frombuffer(block, np.uint8)
-        line_count = np.count_nonzero(text == ord("\n"))
+        line_count = int(np.count_nonzero(text == ord("\n")))
         # Room for the most that the block could hold; memory that is never written costs nothing.
         rows = np.empty((line_count, 5), np.int64)
         labels, features = np.empty(len(text) // 2, np.int32), np.empty(len(text) // 4, np.int32)

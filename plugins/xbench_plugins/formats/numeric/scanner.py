@@ -4,6 +4,8 @@ The text ends with a line feed, which stops every loop, so none tests for the en
 spares each byte Numba's test for a negative index.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
@@ -36,7 +38,7 @@ def scan(
     labels: NDArray[np.int32],
     features: NDArray[np.int32],
     values: NDArray[np.float32],
-) -> tuple[int, int, int]:
+) -> tuple[int, int, Any]:
     """Fill the arrays; return a status, the number of rows, and the position of the token at fault.
 
     Every line but a comment is a row. `named` labels are passed over, for the caller to read.
@@ -82,12 +84,12 @@ def scan(
 
 
 @kernel
-def _is_space(byte: np.uint8) -> bool:
+def _is_space(byte: int) -> bool:
     return byte <= _SPACE and (_SPACES >> byte) & 1 != 0
 
 
 @kernel
-def _ends_token(byte: np.uint8) -> bool:
+def _ends_token(byte: int) -> bool:
     return byte <= _HASH and (_TOKEN_ENDS >> byte) & 1 != 0
 
 

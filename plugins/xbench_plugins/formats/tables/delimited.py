@@ -27,6 +27,11 @@ def read_delimited(path: Path, text: str, options: xbench.ReadOptions) -> Table:
     delimiter = delimiter or _guess_delimiter(text[:_SAMPLE_CHARACTERS], options)
     if not (rows := _parse(path, text, delimiter)):
         raise xbench.InputError(f"{path} is empty; export or download it again")
+    if not options.delimiter and text.startswith('"') and all(len(row.cells) == 1 for row in rows):
+        # Excel puts each line in one cell if it expected another delimiter, and saves that cell in quotes.
+        inner = "\n".join(row.cells[0] for row in rows)
+        if _has_delimiter(rows[0]):
+            rows = _parse(path, inner, _guess_delimiter(inner[:_SAMPLE_CHARACTERS], options))
     return to_table(path, rows, options, "line")
 
 

@@ -32,6 +32,11 @@ def holds_interactions(table: Table, options: xbench.ReadOptions) -> bool:
     if options.text_columns or options.label_columns or any(names.label_tier(name) in (0, 1) for name in table.columns):
         return False
     are_named = any(map(names.is_user, table.columns)) and any(map(names.is_item, table.columns))
+    if are_named and (labels := [name for name in table.columns if names.label_tier(name) is not None]):
+        raise xbench.InputError(
+            f"{table.path} may hold (user, item) pairs, or texts with labels in {quoted(labels[0])}; "
+            "give --format interactions or --format table"
+        )
     return are_named or (
         _is_unnamed(table) and not any(" " in cell.strip() for cell in table.strings("1") + table.strings("2"))
     )
@@ -74,7 +79,7 @@ def _is_unnamed(table: Table) -> bool:
 
 
 def _columns(table: Table, options: xbench.ReadOptions) -> tuple[str, str]:
-    chosen = []
+    chosen: list[str] = []
     for place, (kind, given, fits) in enumerate(
         (("user", options.user_column, names.is_user), ("item", options.item_column, names.is_item))
     ):

@@ -27,8 +27,10 @@ def parse_labels(
 ) -> tuple[list[list[str]], str | None]:
     """Each cell's labels, and the separator: the one given, or the one that the cells show, if they show any."""
     parsed = _without_brackets([cell if isinstance(cell, list) else narrow(cell).strip() for cell in cells], separator)
+    plain = {row: cell for row, cell in enumerate(parsed) if isinstance(cell, str) and cell}
+    if broken := [row for row, cell in plain.items() if cell.startswith(("['", '["')) and not cell.endswith("]")]:
+        raise xbench.InputError(f"{where(broken[0])}: the list {quoted(plain[broken[0]])} is not closed; complete it")
     if separator is None:
-        plain = {row: cell for row, cell in enumerate(parsed) if isinstance(cell, str) and cell}
         separator = _guess_separator(plain, where) or _space_or_none(plain, where, is_singular)
     rows = [cell if isinstance(cell, list) else _split(cell, separator) for cell in parsed]
     cleaned = {name: clean_label(name) for row in rows for name in row}
@@ -73,21 +75,27 @@ def _unbracketed(cell: str, everywhere: bool) -> Cell:
     if cell in ("[]", "{}", "()", "set()"):
         return []
     if not (found := _BRACKETED.fullmatch(cell)):
-        return cell
+        return _strings(cell) or cell
     inside = cell[1:-1].replace("“", '"').replace("”", '"').strip()
     try:
         if found[1] is not None:
             return as_list(as_cell(json.loads(f"[{inside}]", parse_int=str, parse_float=str, parse_constant=str)))
     except (ValueError, RecursionError):
         pass
-    # Python's lists, sets and tuples, and NumPy's arrays, which have no commas.
-    if re.fullmatch(r"(np\.str_\(|[\s,;)])*", _STRING.sub("", inside)):
-        return [_unescaped(string) for string in _STRING.findall(inside)]
+    if strings := _strings(inside):
+        return strings
     if not everywhere:
         return cell
     if '"' in inside:  # PostgreSQL's arrays quote only where they must
         return [quoted_item or bare for quoted_item, bare in re.findall(r'"([^"]*)"|([^,"]+)', inside)]
     return inside.split() if re.fullmatch(r"[\d\s.]+", inside) else inside
+
+
+def _strings(text: str) -> list[str]:
+    """The quoted strings, if there is nothing else, as in Python's lists, and NumPy's arrays with no commas."""
+    if not text.startswith(("'", '"', "np.")) or not re.fullmatch(r"(np\.str_\(|[\s,;)])*", _STRING.sub("", text)):
+        return []
+    return [_unescaped(string) for string in _STRING.findall(text)]
 
 
 def _unescaped(string: str) -> str:
@@ -140,11 +148,17 @@ def _space_or_none(cells: dict[int, str], where: Callable[[int], str], is_singul
     words = {word for cell in counts for word in cell.split()}
     if all(word.isdecimal() for word in words) or all(word.startswith(("#", "__label__")) for word in words):
         return " "
+    if not is_singular and (slashed := [row for row, cell in cells.items() if " / " in cell]):
+        raise _one_or_several(cells[slashed[0]], where(slashed[0]), "/")
     made_of_labels = sum(all(word in counts for word in cell) for cell in spaced)
     seems_single = is_singular or 2 * len(counts) <= len(cells)
     if seems_single and 10 * made_of_labels < len(spaced) and len(counts) <= len(words):
         return ONE_LABEL
     row = next(row for row, cell in cells.items() if " " in cell)
-    raise xbench.InputError(
-        f"{where(row)}: {quoted(cells[row])} may be one label or several; give --label-separator none or space"
+    raise _one_or_several(cells[row], where(row), "space")
+
+
+def _one_or_several(cell: str, where: str, separator: str) -> xbench.InputError:
+    return xbench.InputError(
+        f"{where}: {quoted(cell)} may be one label or several; give --label-separator none or {separator}"
     )

@@ -15,6 +15,7 @@ from xbench_plugins.formats.tables.table import Table
 from xbench_plugins.formats.text import first_bytes, first_lines
 
 _PAIRS_FILE = re.compile(r"(interactions|ratings)\.(csv|tsv|dat|txt|parquet)|u\.data")
+_SHARD = re.compile(r"-(?P<number>\d{5})-of-(?P<count>\d{5})[^.]*")
 _NOT_ROWS = re.compile(r"(sample_?submission|dataset_info|state|config|meta(data)?)\.\w+")
 _OPTIONS = (*companions.OPTIONS, *splitting.OPTIONS, "delimiter", "header_row", "sheet", "user_column", "item_column")
 
@@ -22,7 +23,7 @@ _OPTIONS = (*companions.OPTIONS, *splitting.OPTIONS, "delimiter", "header_row", 
 class TextTable(FolderFormat):
     """CSV, TSV, JSON lines, Parquet or xlsx, with columns of text and of labels. One file, or train and test."""
 
-    understands = (*_OPTIONS, "text_columns", "label_columns", "known_column", "label_separator")
+    understands: tuple[str, ...] = (*_OPTIONS, "text_columns", "label_columns", "known_column", "label_separator")
 
     def detect(self, path: Path) -> bool:
         if path.is_dir():
@@ -30,7 +31,7 @@ class TextTable(FolderFormat):
         return suffix(path) in SUFFIXES or first_bytes(path).startswith(BINARY) or _is_delimited(path)
 
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
-        tables = [read_table(file, options) for file in train_and_test(path, options, _fits)]
+        tables = [_with_other_shards(file, path, options) for file in train_and_test(path, options, _fits)]
         return (read_interactions if _are_pairs(tables[0], options) else read_documents)(path, tables, options)
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
@@ -56,6 +57,20 @@ class Interactions(TextTable):
         return super().read_rows(path, replace(options, format="interactions"), label_space)
 
 
+def _with_other_shards(file: Path, path: Path, options: xbench.ReadOptions) -> Table:
+    """In a folder, `train-00000-of-00002` stands for the whole table, as on the Hugging Face Hub."""
+    if not (path.is_dir() and (shard := _SHARD.search(file.name))):
+        return read_table(file, options)
+    files = [each for each in files_in(file.parent) if _SHARD.sub("", each.name) == _SHARD.sub("", file.name)]
+    if len(files) != int(shard["count"]):
+        raise xbench.InputError(
+            f"{file} is one of {int(shard['count'])} shards, but {len(files)} are there; add the rest"
+        )
+    parts = [read_table(each, options) for each in files]
+    columns = {name: [cell for part in parts for cell in part.columns[part.find(name)]] for name in parts[0].columns}
+    return Table(file.with_name(_SHARD.sub("-*", file.name)), columns, range(1, sum(map(len, parts)) + 1), "row")
+
+
 def _are_pairs(table: Table, options: xbench.ReadOptions) -> bool:
     return options.format == "interactions" or (options.format != "table" and holds_interactions(table, options))
 
@@ -69,6 +84,8 @@ def _pairs_files(folder: Path) -> list[Path]:
 def _fits(file: Path) -> bool:
     """In a folder, where a README has commas too, a file of another suffix must be named as data."""
     name = plain_name(file)
+    if (shard := _SHARD.search(name)) and int(shard["number"]) > 0:
+        return False
     if _NOT_ROWS.fullmatch(name) or any(re.fullmatch(pattern, name) for pattern in label_files.NAMES):
         return False
     return suffix(file) in SUFFIXES or (

@@ -45,7 +45,7 @@ def _instants(table: Table, column: str, values: Sequence[str], day_first: bool)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         times = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
-    if len(unread := np.flatnonzero(times.isna())):
+    if unread := np.flatnonzero(times.isna()).tolist():
         # Among numbers, the fault is the value that is not one.
         are_numbers = 2 * sum(bool(_NUMBER.fullmatch(value)) for value in values) > len(values)
         row = next((row for row in unread if are_numbers and not _NUMBER.fullmatch(values[row])), unread[0])
