@@ -25,7 +25,7 @@ PARTS = {
 parser = argparse.ArgumentParser("python -m benchmarks", description="Print each part's figures as Markdown tables.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"from {', '.join(PARTS)}; all if none is given")
 parser.add_argument("--data", type=Path, default=os.environ.get("XBENCH_DATA", "../shared/data"))
-parser.add_argument("--out", type=Path, help="keep the results in this folder")
+parser.add_argument("--out", type=Path, help="keep the real data sets' results and models in this folder")
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - PARTS.keys():
     parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(PARTS)}")

@@ -33,7 +33,7 @@ class Bench:
 
     def run(self, dataset: Any, learners: Any, reveal: Iterable[int], **settings: Any) -> pd.DataFrame:
         """As `xbench run` measures them: each fit in its own warmed-up process, with nothing beside it."""
-        settings = {"threads": THREADS, "out": self.out, **settings}
+        settings = {"threads": THREADS, "out": self.out, "keep_models": "out" not in settings, **settings}
         with mock.patch.dict(os.environ, XBENCH_MLFLOW="off"):
             results = xbench.run(dataset, learners, reveal=list(reveal), force=True, **settings)
         for failed in results[results.status != "ok"].itertuples():
