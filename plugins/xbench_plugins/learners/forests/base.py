@@ -33,7 +33,7 @@ class ForestLearner(xbench.Learner):
     """A node with at most this many rows is a leaf."""
     leaf_labels: Count = 100
     """The most labels that a leaf keeps."""
-    candidates: Count = 1000
+    candidates: Annotated[int, Ge(1), Le(100_000)] = 1000
     """The most labels that the trees propose for a row. No other label is ranked."""
     bias: Annotated[float, Ge(0), Le(1e6)] = 1.0
     """The value of a constant feature that every row gains."""
@@ -42,10 +42,10 @@ class ForestLearner(xbench.Learner):
         return rank_candidates(self._log_scores, queries, k, self.n_jobs)
 
     def diagnostics(self) -> dict[str, float | str]:
-        trees, splits = len(self.forest_.roots), np.count_nonzero(self.forest_.skips)
+        trees, splits = len(self.forest_.roots), int(np.count_nonzero(self.forest_.skips))
         return {
-            "leaves_per_tree": float(splits / trees + 1),
-            "weights_per_split": float(len(self.forest_.planes.ids) / max(splits, 1)),
+            "leaves_per_tree": splits / trees + 1,
+            "weights_per_split": len(self.forest_.planes.ids) / max(splits, 1),
         }
 
     def _log_scores(self, queries: xbench.Rows) -> Csr:

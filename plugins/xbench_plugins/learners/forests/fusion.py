@@ -18,11 +18,13 @@ from xbench_plugins.learners.forests.pfastrexml import PfastreXML
 class PfastreXMLEarly(UsesItemSets, PfastreXML):
     """One PfastreXML on a row's features x joined to z, the features of its known labels.
 
-    A baseline of SwiftXML's paper (Prabhu and others, WSDM 2018).
+    A baseline of SwiftXML's paper (Prabhu and others, WSDM 2018). By default it can do worse than plain PfastreXML.
+    A training row's z gives away the very labels that a split separates, so the hyperplanes lean on z and neglect x,
+    and a query, which knows only some of its labels, goes astray. A lower `known_share` closes that gap.
     """
 
     known_share: Annotated[float, Ge(0), Le(1), xbench.Tune(0.1, 1.0)] = 1.0
-    """The chance that each label of a training row counts in its z."""
+    """The chance that each label of a training row counts in its z. 1 is the plain baseline."""
 
     def fit(self, task: xbench.Task) -> Self:
         self._fit_item_sets(task)

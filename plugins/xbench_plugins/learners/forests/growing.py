@@ -12,7 +12,7 @@ from xbench_plugins.kernels.threads import map_threads
 from xbench_plugins.learners.forests.alternation import Alternation, alternate
 from xbench_plugins.learners.forests.compaction import Workspace, new_workspace, present_columns
 from xbench_plugins.learners.forests.forest import Forest, partition, take_best
-from xbench_plugins.learners.forests.sparse_rows import add, stacked
+from xbench_plugins.learners.forests.sparse_rows import Index, add, stacked
 from xbench_plugins.learners.forests.splitting import Problem, Separator, ranked_sides, split_once
 
 
@@ -45,7 +45,8 @@ def _grow_tree(problem: Problem, loop: Alternation | None, space: Workspace, str
     planes = _blank(len(skips), offset + problem.z.features.columns)
     leaves = _blank(len(skips), problem.votes.columns)
     sums = np.zeros(problem.votes.columns, np.float32)
-    node, pending = np.int64(0), [(0, 0, count)]
+    node = np.int64(0)
+    pending = [(node, 0, count)]
     while pending:
         parent, start, stop = pending.pop()
         skips[parent] = node - parent  # the negative child comes last, so its distance stays
@@ -96,7 +97,7 @@ def _blank(rows: int, columns: int) -> Csr:
 
 
 @kernel
-def _append(matrix: Csr, row: int, ids: Ids, values: Floats, offset: int, factor: float) -> Csr:
+def _append(matrix: Csr, row: Index, ids: Ids, values: Floats, offset: Index, factor: float) -> Csr:
     """Add entries to the last row so far, `offset` columns on and times `factor`. The matrix may move."""
     end = matrix.starts[row + 1]
     if end + len(ids) > len(matrix.ids):
@@ -108,7 +109,7 @@ def _append(matrix: Csr, row: int, ids: Ids, values: Floats, offset: int, factor
 
 
 @kernel
-def _first_rows(matrix: Csr, rows: int) -> Csr:
+def _first_rows(matrix: Csr, rows: Index) -> Csr:
     size = matrix.starts[rows]
     return _with_room(Csr(matrix.starts[: rows + 1].copy(), matrix.ids, matrix.values, matrix.columns), size, size)
 

@@ -60,8 +60,8 @@ def rank_labels(sums: Doubles, discounts: Floats) -> tuple[Floats, float]:
             at = np.uint32(order[rank])
             preferences[np.uint32(ids[at])] += sign * discounts[rank]
             gain += np.float64(weights[at]) * discounts[rank]
-        for at in range(count - present):
-            preferences[np.uint32(absent[at])] += sign * discounts[present + at]
+        for rank in range(present, count):
+            preferences[np.uint32(absent[rank - present])] += sign * discounts[rank]
     return preferences, gain
 
 

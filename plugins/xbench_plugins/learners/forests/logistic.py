@@ -1,6 +1,8 @@
 """L1 logistic regression by newGLMNET (Yuan, Ho and Lin 2012): Newton steps, each solved by coordinate descent.
 
 It minimises |w|₁ + Σ cost · log(1 + exp(−side · w·x)). A row's margin is w·x, and its signed cost is side · cost.
+The limits on steps and sweeps and the tolerance are those of the tree programs. In place of newGLMNET's shrinking,
+each step sweeps only the columns that are free at its start.
 """
 
 from typing import NamedTuple
@@ -89,7 +91,7 @@ def _free_columns(by_row: Csr, point: Point) -> tuple[Ids, float]:
     free = np.empty(by_row.columns, np.int32)
     count, violation = 0, 0.0
     for column in range(by_row.columns):
-        violation += _violation(point.weights[column], gradient[column])
+        violation += float(_violation(point.weights[column], gradient[column]))
         free[count] = column
         count += (point.weights[column] != 0) | (abs(gradient[column]) > 1)
     return free[:count], violation
@@ -110,7 +112,7 @@ def _newton_direction(by_column: Csr, free: Ids, point: Point, goal: float) -> t
                 gradient += value * (point.slopes[i] + point.curvatures[i] * shifts[i])
                 curvature += value * value * point.curvatures[i]
             weight = point.weights[column] + moves[j]
-            violation += _violation(weight, gradient)
+            violation += float(_violation(weight, gradient))
             # Soft thresholding, written as a clip so that a weight that returns to zero does so exactly.
             move = min(max(-weight, -(gradient + one) / curvature), -(gradient - one) / curvature)
             if move != 0:

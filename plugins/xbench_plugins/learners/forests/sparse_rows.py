@@ -7,15 +7,18 @@ import numpy as np
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids
 from xbench_plugins.kernels.jit import kernel
 
+Index = int | np.int64
+"""Callers widen an int32 or a literal, each of which would compile the kernel again."""
+
 
 @kernel
-def entries(matrix: Csr, row: int) -> range:
+def entries(matrix: Csr, row: Index) -> range:
     """Where a row lies in `ids` and `values`."""
     return range(np.uint64(matrix.starts[np.uint64(row)]), np.uint64(matrix.starts[np.uint64(row + 1)]))
 
 
 @kernel
-def dot(matrix: Csr, row: int, dense: Floats) -> np.float32:
+def dot(matrix: Csr, row: Index, dense: Floats) -> np.float32:
     total = np.float32(0)
     for at in entries(matrix, row):
         total += matrix.values[at] * dense[np.uint32(matrix.ids[at])]
@@ -23,13 +26,13 @@ def dot(matrix: Csr, row: int, dense: Floats) -> np.float32:
 
 
 @kernel
-def add(matrix: Csr, row: int, factor: np.float32, dense: Floats) -> None:
+def add(matrix: Csr, row: Index, factor: np.float32, dense: Floats) -> None:
     for at in entries(matrix, row):
         dense[np.uint32(matrix.ids[at])] += factor * matrix.values[at]
 
 
 @kernel
-def erase(matrix: Csr, row: int, dense: Floats) -> None:
+def erase(matrix: Csr, row: Index, dense: Floats) -> None:
     """Zero the vector where the row has entries, which costs less than zeroing all of it."""
     for at in entries(matrix, row):
         dense[np.uint32(matrix.ids[at])] = 0

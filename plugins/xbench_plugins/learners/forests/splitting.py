@@ -64,7 +64,7 @@ def ranked_sides(problem: Problem, rows: Ids, space: Workspace, stream: Stream) 
     """Toss a coin for each row's side, then let the ranking step settle them."""
     sides = np.empty(len(rows), np.float32)
     for i in range(len(rows)):
-        sides[i] = 2 * next_below(stream, np.int64(2)) - 1
+        sides[i] = 2 * next_below(stream, 2) - 1
     settle_sides(node_labels(problem.gains, rows, space), problem.discounts, sides)
     return sides
 
