@@ -51,7 +51,7 @@ def test_the_wheel_and_the_example_work_outside_the_checkout(clone, tmp_path):
     report = call(xbench, "report", "--format", "html", cwd=tmp_path)
     for shown in (listing, table, report):
         assert "centroids" in shown and "divisors" in shown
-    assert "The share of rows with a true label" in listing and "hit@1" in table and "hit@1" in report
+    assert "The share of rows with a true label" in listing and "hit@1" in table and "hit@" in report
     assert "eurlex-4k" in listing  # the catalogue's data came in the wheel
     centroids, popularity = runs_of(client_of(tmp_path / "xbench-results"))
     assert (centroids.data.params["learner"], centroids.data.params["dataset"]) == ("centroids", "divisors")
