@@ -12,6 +12,7 @@ settings.load_profile("xbench")
 # A developer's own tracking server must never receive test runs.
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["XBENCH_MLFLOW"] = "off"  # the tests that look at MLflow turn it on
 
 
 @pytest.fixture

@@ -35,8 +35,9 @@ def save_learner(learner: Learner, folder: Path) -> None:
 def load_learner(cls: type[L], folder: Path) -> L:
     header = read_versioned(folder / "learner.json", FORMAT, VERSION)
     try:
-        if cls is Learner:
-            cls = registry().get("learners", header["learner"])
+        if cls is Learner:  # through the class's own `load`, which may read more than this does
+            learner: L = registry().get("learners", header["learner"]).load(folder)
+            return learner
         if header["learner"] not in (learner_name(cls), cls.__name__):
             raise InputError(f"{folder} holds a {header['learner']}, not a {learner_name(cls)}; load it with its class")
         with np.load(folder / "arrays.npz", allow_pickle=False) as arrays:
