@@ -19,7 +19,7 @@ MAX_EXPANSION = 250
 """How many times its packed size a file may grow to, once it is past `FREE_BYTES`."""
 FREE_BYTES = 128 * 2**20
 
-_FIRST_BLOCK_BYTES, _BLOCK_BYTES = 2**16, 2**22
+_FIRST_BLOCK_BYTES, _BLOCK_BYTES = 2**16, 2**20
 _DECOMPRESSORS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY|\x17rE)": bz2.open,
@@ -61,16 +61,16 @@ def open_data(path: Path) -> IO[bytes]:
 
 def text_blocks(path: Path) -> Iterator[bytes]:
     """The file in runs of whole lines, each ended by a line feed, with no byte-order mark. UTF-16 becomes UTF-8."""
-    rest = b""
+    rest = bytearray()
     for piece in _pieces(path):
-        lines, newline, last = piece.rpartition(b"\n")
-        if newline:
-            yield b"".join((rest, lines, newline))
-        rest = last if newline else rest + last
+        if end := piece.rfind(b"\n") + 1:
+            yield b"".join((rest, memoryview(piece)[:end]))
+            rest.clear()
+        rest += piece[end:]
         if len(rest) > MAX_LINE_BYTES:
             raise InputError(f"{path} has a line past the limit of {MAX_LINE_BYTES >> 20} MiB; check that it is text")
     if rest := rest.removesuffix(b"\x1a"):
-        yield rest + b"\n"
+        yield bytes(rest) + b"\n"
 
 
 def wide_encoding(start: bytes) -> str | None:
@@ -78,8 +78,8 @@ def wide_encoding(start: bytes) -> str | None:
     for mark, encoding in _MARKS.items():
         if start.startswith(mark):
             return encoding
-    zeros = tuple(not byte for byte in start[:4])
-    return {(False, True) * 2: "utf-16-le", (True, False) * 2: "utf-16-be"}.get(zeros)
+    zeros = "".join("x" if byte else "0" for byte in start[:4])
+    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)
 
 
 def check_size(path: Path, size: int, packed_size: int) -> None:
@@ -92,7 +92,6 @@ def check_size(path: Path, size: int, packed_size: int) -> None:
 
 
 def _pieces(path: Path) -> Iterator[bytes]:
-    # The first is small, since telling a file's layout takes no more.
     with open_data(path) as file:
         piece = file.read(_FIRST_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
         decoder = codecs.getincrementaldecoder(wide)("replace") if (wide := wide_encoding(piece)) else None

@@ -29,7 +29,7 @@ def headless(text):
         TRAIN.replace("\n", "\r\n"),
         TRAIN.replace("\n", "\r"),
         "\ufeff" + TRAIN,
-        TRAIN.encode("utf-16"),
+        *(TRAIN.encode(encoding) for encoding in ("utf-16", "utf-16-le", "utf-16-be")),
         TRAIN.replace(" ", "\t"),
         TRAIN.replace("\n", "  \n"),
         TRAIN.replace("1,2", "1, 2"),
