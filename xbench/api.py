@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from xbench.dataset import Dataset
+from xbench.errors import InputError
 from xbench.experiment import Data, Experiment, Variant
 from xbench.experiment_file import read_experiment
 from xbench.learner import Learner
@@ -51,7 +52,10 @@ def run(
 
 
 def _several(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not values:
+        raise InputError("the list of data sets or of learners is empty; name one, or give None for the defaults")
+    return values
 
 
 def _row(result: Result, keys: list[str]) -> dict[str, Any]:

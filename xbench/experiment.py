@@ -1,8 +1,9 @@
 """What to run: data sets, variants of learners, and the settings that they share."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from pydantic import BeforeValidator, FailFast
 
 from xbench.dataset import Dataset
 from xbench.errors import InputError
+from xbench.files import expand_home
 from xbench.learner import Learner
 from xbench.parameters import Configurable
 from xbench.protocol import DEFAULT_DEPTH, Level, ascending, parse_level
@@ -35,7 +37,13 @@ class Data:
         if isinstance(self.source, Dataset):
             return {self.source.name}
         text = str(self.source)
-        return {text, text.partition(":")[0], Path(text).name, Path(text).name.partition(".")[0]}
+        return {
+            text,
+            str(expand_home(text).resolve()),
+            text.partition(":")[0],
+            Path(text).name,
+            Path(text).name.partition(".")[0],
+        }
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,8 @@ class Variant:
     """The parameters that the user set, which tuning leaves alone."""
     overrides: tuple[Override, ...] = ()
     """The more specific come later."""
+    spec: str | None = None
+    """As the user typed it, which tells apart two files' classes of one name."""
 
     @classmethod
     def of(cls, learner: str | Learner | type[Learner], name: str | None = None) -> "Variant":
@@ -70,7 +80,8 @@ class Variant:
             settings, instance = _changed_settings(learner), learner
         else:
             raise InputError(f"{learner!r} is not a learner; give a name, or a subclass of xbench.Learner")
-        return cls(name or spell(learner_name(type(instance)), settings), instance, frozenset(settings))
+        spec = learner if isinstance(learner, str) and not name else None
+        return cls(name or spell(learner_name(type(instance)), settings), instance, frozenset(settings), spec=spec)
 
     def settings_at(self, data: Data, level: Level) -> dict[str, Any]:
         settings: dict[str, Any] = {}
@@ -160,7 +171,11 @@ class Experiment:
         """Check an experiment, and fill in the default data set and learners where it names none."""
         checked = configure(Settings, settings, "the experiment")
         by_name: dict[str, Variant] = {}
-        for variant in list(variants) or map(Variant.of, DEFAULT_LEARNERS):
+        variants = list(variants) or list(map(Variant.of, DEFAULT_LEARNERS))
+        classes = Counter(name for name, _ in {(each.name, id(type(each.learner))) for each in variants})
+        for variant in variants:
+            if classes[variant.name] > 1 and variant.spec:
+                variant = replace(variant, name=variant.spec)
             twin = by_name.setdefault(variant.name, variant).learner
             if type(twin) is not type(variant.learner) or repr(twin) != repr(variant.learner):
                 raise InputError(f"two different learners are both called '{variant.name}'; rename one")

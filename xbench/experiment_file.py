@@ -11,6 +11,7 @@ from typing import Any, get_origin
 
 from xbench.errors import InputError, unknown_name
 from xbench.experiment import Data, Override, Settings, Variant, spell
+from xbench.files import expand_home
 from xbench.learner import Learner
 from xbench.parameters import parameters
 from xbench.protocol import Level, parse_level
@@ -30,10 +31,12 @@ def read_experiment(path: Path) -> tuple[list[Data], list[Variant], dict[str, An
             raise unknown_name("key", unknown[0], known)
         entries = settings.pop("datasets", [])
         datasets = [_data(entry, path.parent) for entry in (entries if isinstance(entries, list) else [entries])]
-        variants = list(_variants(settings.pop("learners", {}), path.parent))
-        _check_overridden(variants, datasets)
+        variants = [
+            replace(variant, overrides=tuple(_placed(each, datasets, path.parent) for each in variant.overrides))
+            for variant in _variants(settings.pop("learners", {}), path.parent)
+        ]
         if isinstance(settings.get("out"), str):
-            settings["out"] = path.parent / Path(settings["out"]).expanduser()
+            settings["out"] = path.parent / expand_home(settings["out"])
         configure(Settings, settings, "the experiment")
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
@@ -64,10 +67,10 @@ def _data(entry: Any, folder: Path) -> Data:
     source = options.pop("dataset", None) if isinstance(entry, dict) else entry
     if not isinstance(source, str):
         raise InputError(f'{entry!r} is not a data set; write "NAME", "./PATH" or {{dataset = "./PATH", OPTION = ...}}')
-    beside = folder / Path(source).expanduser()
+    beside = folder / expand_home(source)
     is_name = parse_spec(source)[0] in registry().names("datasets") if "=" in source else not beside.exists()
     is_path = source.startswith((".", "/", "~")) or not is_name
-    return Data(beside.absolute() if is_path else source, options)
+    return Data(beside.resolve() if is_path else source, options)
 
 
 def _variants(tables: Any, folder: Path) -> Iterator[Variant]:
@@ -92,6 +95,10 @@ def _grid(name: str, table: dict[str, Any], folder: Path) -> Iterator[Variant]:
         sorted(_overrides(table, name), key=lambda each: (each.dataset is not None, each.level is not None))
     )
     settings = inline | _flattened(table)
+    if misplaced := sorted(settings.keys() & {"datasets", *parameters(Settings)} - parameters(cls).keys()):
+        raise InputError(f"{misplaced[0]} is no parameter of {name}; move it above the first table")
+    if isinstance(settings.get("learner"), str):
+        settings["learner"] = _beside(settings["learner"], folder)
     axes = {key: values for key, values in settings.items() if _is_axis(cls, key, values)}
     if not 0 < math.prod(map(len, axes.values())) <= MAX_VARIANTS:
         raise InputError(f"the lists of {name} must make from 1 to {MAX_VARIANTS:,} variants; change their lengths")
@@ -121,19 +128,18 @@ def _overrides(
     return found
 
 
-def _check_overridden(variants: list[Variant], datasets: Sequence[Data]) -> None:
-    """Make each override name its data set as the run will, and refuse one that names none."""
-    aliases = {alias for data in datasets for alias in data.aliases}
-    for place, variant in enumerate(variants):
-        overrides = []
-        for override in variant.overrides:
-            name = override.dataset
-            if name is not None and name not in aliases:
-                name = Path(name).name
-                if datasets and name not in aliases:
-                    raise InputError(f"{variant.name}: {unknown_name('data set', name, aliases)}")
-            overrides.append(replace(override, dataset=name))
-        variants[place] = replace(variant, overrides=tuple(overrides))
+def _placed(override: Override, datasets: Sequence[Data], folder: Path) -> Override:
+    """The override, naming exactly one of the file's data sets: by its entry, or else by a short name."""
+    if override.dataset is None or not datasets:
+        return override
+    exact = _data(override.dataset, folder).source
+    sources = {data.source for data in datasets if data.source == exact}
+    sources = sources or {data.source for data in datasets if override.dataset in data.aliases}
+    if not sources:
+        raise unknown_name("data set", override.dataset, {Path(str(data.source)).name for data in datasets})
+    if len(sources) > 1:
+        raise InputError(f"'{override.dataset}' could be {len(sources)} of the data sets; name it as `datasets` does")
+    return replace(override, dataset=str(sources.pop()))
 
 
 def _flattened(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -149,10 +155,12 @@ def _is_axis(cls: type[Learner], key: str, values: Any) -> bool:
     """A list is a grid's axis, unless the parameter itself takes one: then a list of lists is."""
     if not isinstance(values, list):
         return False
-    origin: Any = get_origin(parameters(cls)[key].type) if key in parameters(cls) else None
-    takes_list = origin in (list, tuple, Sequence)
+    kinds: list[Any] = (
+        [get_origin(each) for each in parameters(cls)[key].alternatives] if key in parameters(cls) else []
+    )
+    takes_list = any(kind in (list, tuple, Sequence) for kind in kinds)
     return not takes_list or (bool(values) and all(isinstance(each, list) for each in values))
 
 
 def _beside(spec: str, folder: Path) -> str:
-    return str(folder / Path(spec).expanduser()) if ".py:" in parse_spec(spec)[0] else spec
+    return str(folder / expand_home(spec)) if ".py:" in parse_spec(spec)[0] else spec

@@ -11,6 +11,11 @@ from typing import IO, Any
 from xbench.errors import InputError
 
 
+def expand_home(path: str) -> Path:
+    """As `Path.expanduser`, but an unknown user's name is left as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     """A binary file that takes the place of `path` only once it is whole and on the disk."""

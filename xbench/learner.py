@@ -18,7 +18,7 @@ from xbench.parameters import Configurable
 from xbench.ranking import Ranking
 
 
-def _ignore(*args: Any, **values: Any) -> None:
+def ignore(*args: Any, **values: Any) -> None:
     """Outside a run, nobody listens to progress or to the log."""
 
 
@@ -37,9 +37,9 @@ class Task:
     _: KW_ONLY
     queries: Rows | None = None
     """The rows to be ranked, with their revealed labels. Only a transductive learner gets them."""
-    progress: Callable[[int, int], None] = _ignore
+    progress: Callable[[int, int], None] = ignore
     """Call `progress(done, total)` to move the progress bar."""
-    log: Callable[..., None] = _ignore
+    log: Callable[..., None] = ignore
     """Call `log(step, loss=0.3)` to draw curves in MLflow."""
     workdir: Path = field(default_factory=_temporary_folder)
     """A folder for checkpoints. In a run it survives until the fit succeeds, so a retry finds them."""

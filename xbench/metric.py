@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,17 +23,17 @@ class Outcome:
     @cached_property
     def hits(self) -> NDArray[np.bool_]:
         """Whether each ranked label is true. Padding is a miss."""
-        return contains(self.truth, self.ranking.labels)
+        return _read_only(contains(self.truth, self.ranking.labels))
 
     @cached_property
     def true_counts(self) -> NDArray[np.int32]:
         """How many true labels each row has."""
-        return np.diff(self.truth.indptr)
+        return _read_only(np.diff(self.truth.indptr))
 
     @cached_property
     def gains(self) -> NDArray[np.float64]:
         """The inverse propensity of each hit, and 0 for a miss."""
-        return self.hits * self.inverse_propensities[self.ranking.labels]
+        return _read_only(self.hits * self.inverse_propensities[self.ranking.labels])
 
     @cached_property
     def ideal_gains(self) -> NDArray[np.float64]:
@@ -43,7 +44,13 @@ class Outcome:
         ideal = np.zeros_like(self.ranking.labels, np.float64)
         fits = ranks < ideal.shape[1]
         ideal[rows[fits], ranks[fits]] = weights[fits]
-        return ideal
+        return _read_only(ideal)
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Every metric gets the same arrays, so one that wrote to them would change the others' values."""
+    array.flags.writeable = False
+    return array
 
 
 class Metric:

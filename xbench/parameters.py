@@ -1,17 +1,19 @@
 """Typed fields: the one source for parsing, validation, listings and the tuning space."""
 
 import ast
+import contextlib
 import dataclasses
 import inspect
 import itertools
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache, cached_property
-from typing import Annotated, Any, dataclass_transform, get_args, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, dataclass_transform, get_args, get_origin, get_type_hints
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 from xbench.errors import InputError
 
@@ -52,22 +54,53 @@ class Parameter:
     def tune(self) -> Tune | None:
         return next((mark for mark in getattr(self.annotation, "__metadata__", ()) if isinstance(mark, Tune)), None)
 
+    @property
+    def alternatives(self) -> tuple[Any, ...]:
+        """The members of a union, or else the one type."""
+        return get_args(self.type) if get_origin(self.type) in (Union, UnionType) else (self.type,)
+
+    @property
+    def wraps(self) -> bool:
+        """Whether it holds another learner."""
+        return any(isinstance(each, type) and issubclass(each, Configurable) for each in self.alternatives)
+
     def convert(self, value: Any, owner: str) -> Any:
         """The value in the field's type, from that type or from its spelling on a command line."""
-        if isinstance(value, str) and value.casefold() in ("none", "null") and type(None) in get_args(self.type):
+        if isinstance(value, str) and value.casefold() in ("none", "null") and NoneType in self.alternatives:
             return None
-        try:
-            return self._adapter.validate_python(value)
-        except ValidationError as error:
-            problems = " or ".join(dict.fromkeys(_PYDANTIC_LEAD.sub("", each["msg"]) for each in error.errors()))
-            raise InputError(f"{owner}: {self.name}={value!r} is not valid; it should {problems}") from None
+        # A wrapped learner has checked its own fields, and a default, even inf, is the author's choice.
+        if self.wraps or (isinstance(value, float) and isinstance(self.default, float) and value == self.default):
+            return value
+        if isinstance(value, bool) and set(self.alternatives) <= {int, float, NoneType}:
+            raise InputError(f"{owner}: {self.name}={value} is not valid; it should be a number")
+        errors = []
+        for reading in _readings(value):
+            try:
+                return self._adapter.validate_python(reading)
+            except ValidationError as error:
+                errors.append(error.errors())
+        # A list that lost a bad item is also too short, which would only confuse.
+        causes = [each for each in errors[0] if each["type"] != "too_short"] or errors[0]
+        problems = " or ".join(dict.fromkeys(_PYDANTIC_LEAD.sub("", each["msg"]) for each in causes))
+        raise InputError(
+            f"{owner}: {self.name}={value!r} is not valid; it should {problems.replace('Input is not', 'be')}"
+        )
 
     @cached_property
     def _adapter(self) -> TypeAdapter[Any]:
-        # A wrapped learner has checked its own fields.
-        if isinstance(self.type, type) and issubclass(self.type, Configurable):
-            return TypeAdapter(Any)
-        return TypeAdapter(self.annotation, config=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False))
+        try:
+            return TypeAdapter(self.annotation, config=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False))
+        except PydanticUserError:  # a dataclass or a model brings its own configuration
+            return TypeAdapter(self.annotation)
+
+
+def _readings(value: Any) -> Iterator[Any]:
+    """The value and, if it is text, the literal or the list that it may spell: `2`, `3,4` or `[3, 4]`."""
+    yield value
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            yield ast.literal_eval(value)
+        yield [part.strip() for part in value.strip("[]()").split(",")]
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
@@ -76,6 +109,11 @@ class Configurable:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        if "__init__" in vars(cls):
+            raise TypeError(
+                f"{cls.__name__} defines __init__, which would hide its parameters from xbench; "
+                "declare them as typed fields, as in `alpha: float = 1.0`, and set up the rest in fit()"
+            )
         dataclass(kw_only=True, eq=False)(cls)
 
     def __post_init__(self) -> None:
@@ -90,19 +128,27 @@ def parameters(cls: Any) -> dict[str, Parameter]:
 
 @cache
 def _parameters(cls: Any) -> dict[str, Parameter]:
-    try:
-        hints = get_type_hints(cls, include_extras=True)
-    except NameError:  # postponed annotations that name something only a type checker imports
-        hints = {}
     return {
         field.name: Parameter(
             field.name,
-            hints.get(field.name, Any if isinstance(field.type, str) else field.type),
-            field.default if field.default_factory is dataclasses.MISSING else field.default_factory(),
+            _annotation(cls, field),
+            field.default_factory() if callable(field.default_factory) else field.default,
         )
         for field in dataclasses.fields(cls)
         if field.init
     }
+
+
+def _annotation(cls: type, field: dataclasses.Field[Any]) -> Any:
+    """A field's type. Postponed annotations are resolved one by one, as one may name what only a checker imports."""
+    if not isinstance(field.type, str):
+        return field.type
+    owner = next(base for base in cls.__mro__ if field.name in inspect.get_annotations(base))
+    alone = type(owner.__name__, (), {"__annotations__": {field.name: field.type}, "__module__": owner.__module__})
+    try:
+        return get_type_hints(alone, include_extras=True)[field.name]
+    except (NameError, AttributeError):
+        return Any
 
 
 def descriptions(cls: type) -> dict[str, str]:

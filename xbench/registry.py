@@ -1,7 +1,9 @@
 """Finds the installed plugins, and what each offers. A broken plugin costs only its own names."""
 
 import pkgutil
+import sys
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -47,7 +49,8 @@ class Registry:
             plugin = Plugin(point.name, *_distribution(point))
             self.plugins.append(plugin)
             try:
-                self._register(plugin, point.load())
+                with redirect_stdout(sys.stderr):
+                    self._register(plugin, point.load())
             except (Exception, SystemExit) as error:
                 plugin.problems.append(f"{type(error).__name__}: {error}")
 
@@ -62,7 +65,7 @@ class Registry:
                 raise InputError(f"{error} (the plugin '{broken[0]}' has a problem: see `xbench list plugins`)")
             raise error
         try:
-            target = pkgutil.resolve_name(entry.target) if isinstance(entry.target, str) else entry.target
+            target = _resolve(entry.target) if isinstance(entry.target, str) else entry.target
         except (Exception, SystemExit) as error:
             raise InputError(
                 f"the plugin '{entry.plugin.name}' cannot load '{name}': {type(error).__name__}: {error}; "
@@ -114,6 +117,12 @@ class Registry:
 def registry() -> Registry:
     """The registry of this environment."""
     return Registry(entry_points(group="xbench"))
+
+
+@cache
+def _resolve(name: str) -> Any:
+    with redirect_stdout(sys.stderr):  # standard output is for results alone
+        return pkgutil.resolve_name(name)
 
 
 def _distribution(point: EntryPoint) -> tuple[str, str]:

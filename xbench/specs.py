@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 from xbench.errors import InputError, unknown_name
@@ -57,13 +57,13 @@ def build_learner(spec: str) -> Learner:
 
 def configure(cls: type[C], settings: Mapping[str, Any], name: str) -> C:
     """An instance with these settings. `learner=pdsparse` and `learner.C=1` set up a wrapped learner."""
-    return cls(**_arguments(cls, settings, name, {}))
+    return _construct(cls, _arguments(cls, settings, name, {}), name)
 
 
 def reconfigure(instance: C, settings: Mapping[str, Any], name: str) -> C:
     """A fresh, unfitted instance with these settings changed."""
     current = {field: getattr(instance, field) for field in parameters(type(instance))}
-    return type(instance)(**_arguments(type(instance), settings, name, current))
+    return _construct(type(instance), _arguments(type(instance), settings, name, current), name)
 
 
 def settings_of(instance: Configurable) -> dict[str, Any]:
@@ -85,6 +85,23 @@ def user_parameters(cls: type[Configurable]) -> dict[str, Parameter]:
     return {name: parameter for name, parameter in parameters(cls).items() if name not in reserved}
 
 
+def _construct(cls: type[C], arguments: dict[str, Any], name: str) -> C:
+    try:
+        return cls(**arguments)
+    except InputError:
+        raise
+    except (ValueError, AssertionError) as error:  # from the class's own __post_init__
+        raise InputError(f"{name}: {error}") from error
+
+
+def learners_within(learner: Learner) -> Iterator[Learner]:
+    """The learner and those that it wraps."""
+    yield learner
+    for name in parameters(type(learner)):
+        if isinstance(wrapped := getattr(learner, name), Learner):
+            yield from learners_within(wrapped)
+
+
 def _arguments(cls: type[C], settings: Mapping[str, Any], name: str, current: dict[str, Any]) -> dict[str, Any]:
     known = user_parameters(cls)
     arguments = dict(current)
@@ -97,8 +114,8 @@ def _arguments(cls: type[C], settings: Mapping[str, Any], name: str, current: di
             raise InputError(f"{name}: {unknown_name('parameter', field, known)}")
         if dot:
             nested.setdefault(field, {})[inner] = value
-        elif known[field].type is Learner and not isinstance(value, Learner):
-            arguments[field] = build_learner(str(value))
+        elif known[field].wraps and isinstance(converted := known[field].convert(value, name), str):
+            arguments[field] = build_learner(converted)
         else:
             arguments[field] = known[field].convert(value, name)
     for field, inner_settings in nested.items():

@@ -127,6 +127,11 @@ class Faulty(Votes):
                 raise RuntimeError("too warm")
         return xbench.Ranking(labels, scores)
 
+    def save(self, folder):
+        if self.fault == "dies saving":
+            os.abort()
+        super().save(folder)
+
     def start_children(self):
         sleep = [sys.executable, "-S", "-c", "import time; time.sleep(600)"]
         orphan = subprocess.check_output(["sh", "-c", "setsid sleep 600 >/dev/null 2>&1 & echo $!"])

@@ -75,10 +75,10 @@ def test_a_level_that_fails_spares_the_others():
 
 
 def test_a_model_that_cannot_be_saved_has_no_size():
-    results = run([Faulty(fault="cannot save"), Votes], reveal=[0])
+    results = run([Faulty(fault="cannot save"), Votes, Faulty(fault="dies saving")], reveal=[0])
 
-    assert list(results.status) == ["ok", "ok"]
-    assert list(results.model_bytes.isna()) == [True, False]
+    assert list(results.status) == ["ok", "ok", "ok"]
+    assert list(results.model_bytes.isna()) == [True, False, True]
     assert results.model_bytes[1] > 60 * 40 * 4
 
 

@@ -114,7 +114,7 @@ def test_bad_flags_stop_the_run_before_it_trains(cli, arguments, message):
         ("", "it is empty"),
         ("seed = [1]", "did you mean 'seeds'"),
         ("reveal = [20", "not valid TOML"),
-        ("[learners.wrmf]\nseeds = [1, 2]", "unknown parameter 'seeds'"),
+        ("[learners.wrmf]\nseeds = [1, 2]", "move it above the first table"),
         ("[learners.wrmf]\nfactors = []", "from 1 to 10,000 variants"),
         ("[learners.wrmf.reveal.20]\nfactor = 3", "did you mean 'factors'"),
         ('datasets = ["data"]\n[learners.wrmf.datasets.dat]\nfactors = 3', "did you mean 'data'"),

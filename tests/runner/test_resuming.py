@@ -91,6 +91,7 @@ def test_a_class_defined_in_a_notebook_runs_and_is_known_by_its_code():
 
     first, same, edited = cell(1), cell(1), cell(-1)
     assert (first.status, first.learner, first.params) == ("ok", "Mine", {"size": 3})
+    assert first.model_bytes > 0
     assert (same.reused, edited.reused) == (True, False)
 
 
@@ -184,3 +185,27 @@ def test_a_newer_results_folder_is_refused_by_name():
     with pytest.raises(xbench.InputError, match=r"version 99.*upgrade xbench"):
         run(A, out="new")
     assert os.listdir("new") == ["format.json"]  # noqa: PTH208
+
+
+def test_a_ranking_shared_by_two_names_never_gets_shallower():
+    deep = run({"one": A}, reveal=[0], metrics="R@40")
+    run({"other": A}, reveal=[0], force=True)
+    again = run({"one": A}, reveal=[0], metrics="R@40")
+
+    assert (again.reused[0], again["R@40"][0]) == (True, deep["R@40"][0])
+
+
+def test_a_model_that_loads_incomplete_is_not_kept():
+    class Forgetful(Votes):
+        sign = -1
+
+        def fit(self, task):
+            self.sign = 1
+            return super().fit(task)
+
+        def rank(self, queries, k):
+            return xbench.Ranking.from_scores(self.sign * queries.features @ self.votes_, k)
+
+    first = run(Forgetful, reveal=[0], keep_models=True)
+    assert "ranks differently once loaded" in Path("xbench-results", first.log[0]).read_text()
+    assert run(Forgetful, reveal=[40], keep_models=True).metrics[0] == run(Votes, reveal=[40]).metrics[0]

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from xbench.cli.console import out
-from xbench.errors import unknown_name
+from xbench.errors import InputError, unknown_name
 
 _KINDS = ("learners", "metrics", "datasets", "formats", "plugins")
 
@@ -18,7 +18,7 @@ def command(
     from xbench import listing
 
     if kind is not None and kind not in _KINDS:
-        raise unknown_name("kind", kind, _KINDS)
+        raise InputError(f"{unknown_name('kind', kind, _KINDS)} (one learner is `xbench list learners NAME`)")
     if kind and name:
         out.print(listing.details(kind, name))
         return

@@ -33,11 +33,6 @@ def run_job(run: str, data_name: str, ticket: str, order: bytes) -> None:
 
     worker, outbox = get_worker(), _Outbox(_reports[ticket])
     job, model = messages.loads(order)
-    if mismatch := job.code.mismatch():
-        for level in job.levels:
-            outbox.answer(Answer(level, "failed", f"the worker {worker.address} {mismatch}"))
-        outbox.put("files", f"The worker {worker.address} {mismatch}\n".encode(), {})
-        return
 
     def abandoned() -> bool:
         # Dask cannot stop a running task. It only marks it, once its client releases it or is gone.
@@ -50,7 +45,7 @@ def run_job(run: str, data_name: str, ticket: str, order: bytes) -> None:
     files = JobFiles(Path(worker.local_directory) / "xbench", job.fit_key)
     write_folder(files.model, model, files.scratch)
     try:
-        LocalExecutor(1, abandoned).execute(job, dataset, files, outbox)
+        LocalExecutor(1, abandoned, f"the worker {worker.address}").execute(job, dataset, files, outbox)
         outbox.put("files", files.log.read_bytes()[-_MAX_LOG_BYTES:], {} if model else read_folder(files.model))
     except Cancelled:
         _reports.pop(ticket, None)

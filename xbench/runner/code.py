@@ -8,7 +8,6 @@ import hashlib
 import importlib.abc
 import importlib.util
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.machinery import ModuleSpec
@@ -19,10 +18,11 @@ import cloudpickle
 
 from xbench.errors import InputError
 from xbench.learner import Learner
-from xbench.parameters import parameters
+from xbench.local_code import importing_user_code
 from xbench.results.record import digest
 from xbench.runner.fileless import Description
 from xbench.runner.local_modules import is_installed, local_sources
+from xbench.specs import learners_within
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,9 @@ class Code:
     @classmethod
     def of(cls, learner: Learner) -> "Code":
         description = Description(learner)
-        defining = {base.__module__ for part in _parts(learner) for base in type(part).__mro__ if _is_plugin(base)}
+        defining = {
+            base.__module__ for part in learners_within(learner) for base in type(part).__mro__ if _is_plugin(base)
+        }
         packages = {name.partition(".")[0] for name in defining if is_installed(name)}
         hashes = {package: package_digest(package) for package in sorted(packages)}
         sources = local_sources(defining | description.modules)
@@ -55,18 +57,19 @@ class Code:
     def revive(self) -> Learner:
         """The learner, in the process that is to run it."""
         sys.meta_path.insert(0, _SentModules(self.sources))
-        learner: Learner = cloudpickle.loads(self.learner)
+        with importing_user_code():
+            learner: Learner = cloudpickle.loads(self.learner)
         return learner
 
     def mismatch(self) -> str | None:
         """Why this machine cannot run the learner, if it cannot."""
-        importlib.invalidate_caches()  # a worker lives long, and the user may have just mended it
+        importlib.invalidate_caches()
         package_digest.cache_clear()
         for package, expected in self.packages.items():
             if importlib.util.find_spec(package) is None:
                 return f"lacks the plugin package '{package}'; install it there"
             if package_digest(package) != expected:
-                return f"has another version of the plugin package '{package}'; install the same one there"
+                return f"has another version of the plugin package '{package}' than the run began with; run again"
         return None
 
 
@@ -77,14 +80,6 @@ def package_digest(package: str) -> str:
     folders = [Path(folder) for folder in spec.submodule_search_locations or []]
     files = [file for folder in folders for file in sorted(folder.rglob("*")) if file.suffix in (".py", ".so", ".pyd")]
     return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in files or [Path(str(spec.origin))]])
-
-
-def _parts(learner: Learner) -> Iterator[Learner]:
-    """The learner and those that it wraps."""
-    yield learner
-    for name in parameters(type(learner)):
-        if isinstance(wrapped := getattr(learner, name), Learner):
-            yield from _parts(wrapped)
 
 
 def _is_plugin(cls: type) -> bool:

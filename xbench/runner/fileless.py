@@ -41,7 +41,7 @@ class Description:
         # A static method, a cached property or a numba kernel is the function that it wraps.
         if wrapped := getattr(value, "__wrapped__", None) or getattr(value, "func", None):
             return self._describe([wrapped, getattr(value, "args", None), getattr(value, "keywords", None)])
-        return _hash_object(value)
+        return self._describe([type(value), _hash_object(value)])
 
     def _describe_definition(self, definition: Any) -> str:
         self.modules.add(definition.__module__ or "builtins")

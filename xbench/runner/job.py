@@ -72,6 +72,12 @@ class JobFiles:
     def model(self) -> Path:
         return self.root / "models" / self.fit_key
 
+    def note(self, line: str) -> None:
+        """Add a line of the runner's to the log."""
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        with self.log.open("a", encoding="utf-8", errors="replace") as log:
+            log.write(line + "\n")
+
 
 class Listener(Protocol):
     """Hears from a job as it runs."""

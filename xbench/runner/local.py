@@ -22,27 +22,41 @@ _GRACE_SECONDS = 60
 
 
 class LocalExecutor:
-    def __init__(self, slots: int, cancelled: Callable[[], bool]) -> None:
-        self.slots, self._cancelled = slots, cancelled
+    def __init__(self, slots: int, cancelled: Callable[[], bool], place: str = "this machine") -> None:
+        self.slots, self._cancelled, self._place = slots, cancelled, place
 
     def default_threads(self) -> int:
         return max(1, usable_cores() // self.slots)
 
     def execute(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener) -> None:
-        shutil.rmtree(files.scratch, ignore_errors=True)
-        for folder in (files.log.parent, files.workdir, files.scratch / "warm-up", files.scratch / "model"):
-            folder.mkdir(parents=True, exist_ok=True)
-        with files.log.open("a", encoding="utf-8", errors="replace") as log:
-            log.write(f"--- {time.strftime('%F %T')}: {job.name} on {dataset.name}, seed {job.seed}\n")
+        files.note(f"--- {time.strftime('%F %T')}: {job.name} on {dataset.name}, seed {job.seed}")
+        if mismatch := job.code.mismatch():
+            files.note(f"{self._place} {mismatch}")
+            for level in job.levels:
+                listener.answer(Answer(level, "failed", f"{self._place} {mismatch}"))
+            return
         try:
-            with contextlib.closing(
-                LearnerProcess(files.log, job.threads, job.limits, listener, self._cancelled)
-            ) as process:
-                finished = _Execution(job, dataset, files, listener, process).run()
+            self._attempt(job, dataset, files, listener, saves=True)
+        except _DiedSaving as death:
+            files.note(f"Saving the model ended the process, so it is fitted again and not saved: {death}")
+            self._attempt(job, dataset, files, listener, saves=False)
+
+    def _attempt(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener, saves: bool) -> None:
+        shutil.rmtree(files.scratch, ignore_errors=True)
+        for folder in (files.workdir, files.scratch / "warm-up", files.scratch / "model"):
+            folder.mkdir(parents=True, exist_ok=True)
+        process = LearnerProcess(files.log, job.threads, job.limits, listener, self._cancelled)
+        try:
+            finished = _Execution(job, dataset, files, listener, process).run(saves)
         finally:
+            process.close()
             shutil.rmtree(files.scratch, ignore_errors=True)
         if finished:
             shutil.rmtree(files.workdir, ignore_errors=True)
+
+
+class _DiedSaving(Exception):
+    """A save made to measure the model must not cost the result."""
 
 
 class _Execution:
@@ -50,15 +64,17 @@ class _Execution:
         self.job, self.dataset, self.files, self.listener, self.process = job, dataset, files, listener, process
         self.limit = job.limits.seconds or math.inf
 
-    def run(self) -> bool:
+    def run(self, saves: bool) -> bool:
         """Answer for every level. Returns whether there is nothing left to retry."""
         try:
             measured = self._start()
-            measured |= self._load_model() or self._fit()
+            if not (costs := self._load_model()):
+                costs = self._fit()
+                costs = self._save(costs) if saves else costs
         except Failure as failure:
             answers = [self._give(self._failed(level, failure)) for level in self.job.levels]
         else:
-            answers = [self._give(self._rank(level, measured)) for level in self.job.levels]
+            answers = [self._give(self._rank(level, measured | costs)) for level in self.job.levels]
         return all(status in ("ok", "skipped") for status in answers)
 
     def _start(self) -> dict[str, Any]:
@@ -82,23 +98,28 @@ class _Execution:
         self.listener.progress("fitting", 0, 0)
         self.process.peak_bytes = 0
         spent = self.process.request("fit", self.limit)
-        costs = {
+        return {
             "fit_seconds": spent["seconds"],
             "fit_cpu_seconds": spent["cpu_seconds"],
             "peak_memory_bytes": max(spent["peak_bytes"], self.process.peak_bytes),
         }
-        saved = self.files.scratch / "model"
+
+    def _save(self, costs: dict[str, Any]) -> dict[str, Any]:
+        """Add the model's size to the costs, and keep the model if that was asked for and it ranks the same."""
+        saved, patience = self.files.scratch / "model", self.limit + _GRACE_SECONDS
         try:
-            self.process.request("save", self.limit + _GRACE_SECONDS, folder=str(saved.resolve()))
+            self.process.request("save", patience, folder=str(saved.resolve()))
+            costs = costs | {"model_bytes": sum(file.stat().st_size for file in saved.rglob("*") if file.is_file())}
+            if self.job.keep_model:
+                self.process.request("check_saved", patience, folder=str(saved.resolve()))
+                write_json(saved / "fit-costs.json", costs)
+                shutil.rmtree(self.files.model, ignore_errors=True)
+                self.files.model.parent.mkdir(exist_ok=True)
+                saved.rename(self.files.model)
         except Failure as failure:
-            self._note(f"The model could not be saved, so its size is unknown: {failure.reason}")
-            return costs
-        costs["model_bytes"] = sum(file.stat().st_size for file in saved.rglob("*") if file.is_file())
-        if self.job.keep_model:
-            write_json(saved / "fit-costs.json", costs)
-            shutil.rmtree(self.files.model, ignore_errors=True)
-            self.files.model.parent.mkdir(exist_ok=True)
-            saved.rename(self.files.model)
+            if self.process.death:
+                raise _DiedSaving(failure.reason) from None
+            self.files.note(f"The model could not be saved: {failure.reason}")
         return costs
 
     def _load_model(self) -> dict[str, Any] | None:
@@ -109,7 +130,7 @@ class _Execution:
             costs: dict[str, Any] = json.loads((self.files.model / "fit-costs.json").read_bytes())
             self.process.request("load", self.limit + _GRACE_SECONDS, folder=str(self.files.model.resolve()))
         except (Failure, OSError, ValueError) as error:
-            self._note(f"The kept model could not be loaded, so the learner is fitted again: {error}")
+            self.files.note(f"The kept model could not be loaded, so the learner is fitted again: {error}")
             return None
         return costs
 
@@ -144,13 +165,9 @@ class _Execution:
         return Answer(level, "ok", ranking=ranking, measured=measured)
 
     def _failed(self, level: protocol.Level, failure: Failure) -> Answer:
-        self._note(f"Level {level}, {failure.status}: {failure.reason}")
+        self.files.note(f"Level {level}, {failure.status}: {failure.reason}")
         return Answer(level, failure.status, failure.reason)
 
     def _give(self, answer: Answer) -> str:
         self.listener.answer(answer)
         return answer.status
-
-    def _note(self, line: str) -> None:
-        with self.files.log.open("a", encoding="utf-8", errors="replace") as log:
-            log.write(line + "\n")

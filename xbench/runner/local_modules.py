@@ -15,23 +15,29 @@ from pathlib import Path
 def local_sources(modules: Iterable[str]) -> dict[str, tuple[str, bytes]]:
     """The path and the text of those modules that are local, and of the local ones that they import."""
     sources: dict[str, tuple[str, bytes]] = {}
-    names = sorted(modules)
-    for name in names:
-        found = []
-        if "." in name:
-            found.append(name.rpartition(".")[0])
-        if (file := _source_file(name)) and not is_installed(name):
+    pending: list[tuple[str, Path | None]] = [(name, None) for name in sorted(modules)]
+    seen = set()
+    for name, root in pending:
+        if name in seen or is_installed(name):
+            continue
+        seen.add(name)
+        found = [name.rpartition(".")[0]] if "." in name else []
+        # Beside the importing file first: another learner's folder may hold a module of the same name.
+        if file := (root and _find(name, [str(root)])) or _source_file(name):
+            is_package = file.name == "__init__.py"
             sources[name] = (str(file), file.read_bytes())
-            found += _imports(sources[name][1], name if file.name == "__init__.py" else name.rpartition(".")[0])
-        names += [each for each in dict.fromkeys(found) if each not in names]
+            found += _imports(sources[name][1], name if is_package else name.rpartition(".")[0])
+            root = file.parents[min(name.count(".") + is_package, len(file.parents) - 1)]
+        pending += [(each, root) for each in found]
     return sources
 
 
 def is_installed(module: str) -> bool:
     """Whether the module belongs to a library or to a plugin's package, even an editable one."""
-    if module.partition(".")[0] in _plugin_packages():
+    package = module.partition(".")[0]
+    if package in _plugin_packages() or package in sys.builtin_module_names:
         return True
-    file = _source_file(module)
+    file = _source_file(module) or _source_file(package)
     return file is not None and any(file.is_relative_to(folder) for folder in _library_folders())
 
 
@@ -40,13 +46,19 @@ def _source_file(name: str) -> Path | None:
     if name == "__main__":
         return None
     origin = getattr(sys.modules.get(name), "__file__", None)
-    if origin is None:
-        folders = None
-        for part in name.split("."):
-            spec = PathFinder.find_spec(part, folders)
-            if spec is None:
-                return None
-            folders, origin = list(spec.submodule_search_locations or []), spec.origin
+    return _python_file(origin) if origin else _find(name, None)
+
+
+def _find(name: str, folders: list[str] | None) -> Path | None:
+    origin = None
+    for part in name.split("."):
+        if (spec := PathFinder.find_spec(part, folders)) is None:
+            return None
+        folders, origin = list(spec.submodule_search_locations or []), spec.origin
+    return _python_file(origin)
+
+
+def _python_file(origin: str | None) -> Path | None:
     return Path(origin).resolve() if origin and origin.endswith(".py") and Path(origin).is_file() else None
 
 

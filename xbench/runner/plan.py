@@ -17,7 +17,7 @@ from xbench.loading import load_dataset
 from xbench.protocol import Level
 from xbench.results.record import Result, digest
 from xbench.results.stored_dataset import describe
-from xbench.runner.code import Code
+from xbench.runner.code import Code, package_digest
 from xbench.runner.job import Job, Limits
 from xbench.runner.validation import validation_dataset
 from xbench.specs import learner_name, settings_of
@@ -89,7 +89,7 @@ class Fit:
             **describe(self.series.loaded.dataset),
             learner=learner_name(type(self.learner)),
             variant=self.series.variant.name,
-            params=to_jsonable_python(settings_of(self.learner), fallback=repr, inf_nan_mode="strings"),
+            params=as_json(settings_of(self.learner)),
             reveal=level,
             seed=self.series.seed,
             transductive=bool(self.learner.transductive),
@@ -111,9 +111,14 @@ class Fit:
         )
 
 
+def as_json(settings: Any) -> Any:
+    return to_jsonable_python(settings, fallback=repr, inf_nan_mode="strings")
+
+
 def plan(experiment: Experiment) -> list[Series]:
     """Load every data set, so that bad input stops the run before anything trains."""
     settings = experiment.settings
+    package_digest.cache_clear()  # in a notebook, a plugin may have been edited since the last run
     count = len(experiment.datasets) * len(experiment.variants) * len(settings.seeds) * len(settings.levels)
     if count > MAX_RESULTS:
         raise InputError(f"the experiment has {count:,} results, above the limit of {MAX_RESULTS:,}; split it up")

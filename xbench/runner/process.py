@@ -39,7 +39,7 @@ class Failure(Exception):
 
 
 class LearnerProcess:
-    """Use it through `contextlib.closing`, which ends the process and all that it started."""
+    """`close` ends the process and all that it started."""
 
     def __init__(
         self, log: Path, threads: int, limits: Limits, listener: Listener, cancelled: Callable[[], bool]

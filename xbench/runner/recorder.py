@@ -26,10 +26,15 @@ logger = logging.getLogger(__name__)
 def stored_result(folder: ResultsFolder, blank: Result, settings: Settings) -> tuple[Result, Ranking] | None:
     """The finished result with this one's key, if it is deep enough and can be read."""
     stored = None if settings.force else folder.finished(blank.key, blank.variant)
-    if stored is None or stored.depth < settings.depth:
+    if stored is None or (ranking := _stored_ranking(folder, blank)) is None:
         return None
+    depth = ranking.labels.shape[1]
+    return (replace(stored, depth=depth), ranking) if depth >= settings.depth else None
+
+
+def _stored_ranking(folder: ResultsFolder, result: Result) -> Ranking | None:
     try:
-        return stored, folder.ranking(stored)
+        return folder.ranking(result)
     except InputError:
         return None
 
@@ -48,6 +53,11 @@ class Recorder:
         metrics = self._score(blank, ranking)
         result = replace(stored, metrics=stored.metrics | metrics, **{name: getattr(blank, name) for name in _NAMES})
         return replace(self._store(result), metrics=metrics, reused=True)
+
+    def depth_for(self, blanks: list[Result]) -> int:
+        """Never less than what is stored, as a record under another variant's name may rest on the same ranking."""
+        stored = (_stored_ranking(self.folder, blank) for blank in blanks)
+        return max([self._settings.depth, *(ranking.labels.shape[1] for ranking in stored if ranking is not None)])
 
     def add(self, result: Result, ranking: Ranking | None) -> Result:
         if ranking is not None:

@@ -16,6 +16,7 @@ from rich.console import Console
 from xbench.errors import InputError
 from xbench.experiment import Experiment, Settings
 from xbench.learner import unmet_need
+from xbench.local_code import refuse_while_importing
 from xbench.protocol import Level
 from xbench.results.folder import ResultsFolder
 from xbench.results.mirror import Mirror
@@ -37,6 +38,7 @@ def run_experiment(experiment: Experiment, console: Console | None) -> Iterator[
     MLflow catches up as the block ends, so show the results within it.
     """
     settings = experiment.settings
+    refuse_while_importing()
     every_series = plan(experiment)
     if settings.tune:
         check_optuna()
@@ -148,9 +150,11 @@ class _Run:
             if not (levels := self._reuse(fit)):  # another run may have done them while this one waited
                 return
             if self.settings.force:
-                shutil.rmtree(files.model, ignore_errors=True)
+                for earlier in (files.model, files.workdir):
+                    shutil.rmtree(earlier, ignore_errors=True)
             listener = _Callbacks(update, partial(self.recorder.add_point, blank, only_level), record)
-            job = fit.job(levels, self.settings, self.threads)
+            depth = self.recorder.depth_for([fit.blank(level) for level in levels])
+            job = replace(fit.job(levels, self.settings, self.threads), depth=depth)
             self.executor.execute(job, fit.series.loaded.dataset, files, listener)
         last = self.done[fit.series, levels[-1]]
         outcome = f"fitted in {last.fit_seconds:.1f} s" if last.status == "ok" else f"{last.status}: {last.reason}"

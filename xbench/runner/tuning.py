@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import json
 import logging
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from statistics import fmean
@@ -18,7 +19,7 @@ from xbench.metric import Outcome
 from xbench.parameters import Parameter
 from xbench.results.record import digest
 from xbench.runner.job import Answer
-from xbench.runner.plan import Fit, Series
+from xbench.runner.plan import Fit, Series, as_json
 from xbench.runner.recorder import series_names
 from xbench.runner.validation import validation_level
 from xbench.scoring import score
@@ -58,7 +59,7 @@ class Study:
         trials: list[Trial] = []
         for number in range(self.settings.tune):
             if (trial := self._stored(number)) is None:
-                trial = self._try(self._propose(trials), number, try_out)
+                trial = self._try(as_json(self._propose(trials)), number, try_out)
                 write_json(self.path / f"{number}.json", trial)
                 changed()
             if number == 0 and trial["status"] == "skipped":
@@ -122,7 +123,12 @@ class Study:
                 return trial | {"status": answer.status, "reason": answer.reason}
             truth = protocol.reveal(dataset.test.labels, answer.level, self.series.seed)[1]
             outcome = Outcome(answer.ranking, truth, dataset.label_space.inverse_propensities)
-            values.append(score(outcome, [metric])[metric])
+            try:
+                values.append(score(outcome, [metric])[metric])
+            except Exception as error:
+                return trial | {"status": "failed", "reason": f"the metric {metric} failed: {error!r}"}
+        if not math.isfinite(fmean(values)):
+            return trial | {"status": "failed", "reason": f"the metric {metric} gave {fmean(values)}"}
         return trial | {"value": fmean(values), "status": "ok", "reason": None}
 
 
@@ -139,7 +145,7 @@ def _distribution(field: Parameter) -> Any:
 
     tune: Any = field.tune
     if tune.choices is not None:
-        return distributions.CategoricalDistribution(tune.choices)
+        return distributions.CategoricalDistribution(as_json(tune.choices))
     if field.type in (int, int | None):
         return distributions.IntDistribution(int(tune.low), int(tune.high), log=tune.log)
     return distributions.FloatDistribution(tune.low, tune.high, log=tune.log)

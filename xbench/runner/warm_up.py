@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,11 +24,17 @@ def warm_up(learner: Learner, task: Task, workdir: Path) -> None:
     # Only the sample's own labels, or a method that visits every label would do all its work twice.
     used = np.union1d(sample.labels.indices, [0])
     train = Rows(sample.features, sample.labels[:, used], sample.texts)
-    queries = replace(train, labels=keep_entries(train.labels, np.arange(train.labels.nnz) % 2 == 0)).take(slice(32))
+    queries = sample_queries(train)
     given = None if task.queries is None else queries
-    copy = replace(learner)
+    copy = deepcopy(learner)
     copy.fit(Task(train, _label_subset(task.label_space, used), queries=given, workdir=workdir))
     copy.rank(queries, min(20, len(used)))
+
+
+def sample_queries(train: Rows) -> Rows:
+    """A few training rows, with every other label revealed."""
+    rows = train.take(slice(32))
+    return replace(rows, labels=keep_entries(rows.labels, np.arange(rows.labels.nnz) % 2 == 0))
 
 
 @contextlib.contextmanager

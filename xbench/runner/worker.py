@@ -9,17 +9,22 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from xbench.dataset import LabelSpace, Rows
 from xbench.errors import Unsupported
-from xbench.learner import Task
+from xbench.learner import Task, ignore
 from xbench.ranking import Ranking
 from xbench.runner import costs, messages
 from xbench.runner.code import Code
-from xbench.runner.warm_up import warm_up, watching_compiler
+from xbench.runner.warm_up import sample_queries, warm_up, watching_compiler
+from xbench.specs import learners_within
 
 
 class Worker:
@@ -46,11 +51,17 @@ class Worker:
         sys.path += [folder for folder in search_path if folder not in sys.path]
         self._packages = list(code.packages)
         self._learner = code.revive()
-        self._learner.random_state, self._learner.n_jobs = seed, threads
+        for learner in learners_within(self._learner):
+            learner.random_state, learner.n_jobs = seed, threads
 
     def prepare(self, train: Rows, label_space: LabelSpace, queries: Rows | None, workdir: str) -> None:
         self._task = Task(
-            train, label_space, queries=queries, progress=self._progress, log=self._log, workdir=Path(workdir)
+            train,
+            label_space,
+            queries=queries,
+            progress=_Notifier(self._progress),
+            log=_Notifier(self._log),
+            workdir=Path(workdir),
         )
 
     def warm_up(self, workdir: str) -> dict[str, Any]:
@@ -73,6 +84,12 @@ class Worker:
 
     def save(self, folder: str) -> None:
         self._learner.save(Path(folder))
+
+    def check_saved(self, folder: str) -> None:
+        queries, loaded = sample_queries(self._task.train), type(self._learner).load(Path(folder))
+        k = min(20, self._task.label_space.size)
+        if not np.array_equal(loaded.rank(queries, k).labels, self._learner.rank(queries, k).labels):
+            raise ValueError("it ranks differently once loaded; end the name of all that fit() learns in _")
 
     def load(self, folder: str) -> None:
         threads = self._learner.n_jobs
@@ -101,6 +118,19 @@ class Worker:
     def _send(self, kind: str, content: Any) -> None:
         with self._sending:
             messages.send(self._replies, (kind, content))
+
+
+class _Notifier:
+    """A callback of the task. Sent on to a learner's own child process, as by joblib, it falls silent."""
+
+    def __init__(self, notify: Callable[..., None]) -> None:
+        self._notify = notify
+
+    def __call__(self, *arguments: Any, **values: Any) -> None:
+        self._notify(*arguments, **values)
+
+    def __reduce__(self) -> Any:
+        return partial, (ignore,)
 
 
 def _plain(value: Any) -> float | str:
