@@ -4,9 +4,16 @@ import pandas as pd
 
 from benchmarks.common import Bench, show
 
-GROWTH_LEARNERS = ["swiftxml:trees=10", "pfastrexml:trees=10", "pdsparse", "sleec-lite", "wrmf"]
+GROWTH_LEARNERS = ["swiftxml:trees=6", "pfastrexml:trees=6", "pdsparse", "sleec-lite", "wrmf"]
 MILLION = "synthetic:rows=500000,test_rows=5000,labels=1000000,features=135000,nonzeros=75,labels_per_row=5"
-MILLION_LEARNERS = ["popularity", "swiftxml:trees=4", "pfastrexml:trees=4", "pdsparse:passes=4", "sleec-lite", "wrmf"]
+MILLION_LEARNERS = [
+    "popularity",
+    "swiftxml:trees=4",
+    "pfastrexml:trees=4",
+    "pdsparse:passes=2",
+    "sleec-lite:learners=1,dimensions=64",
+    "wrmf:factors=64,iterations=4,confidence=400",
+]
 
 
 def tenfold(bench: Bench) -> None:

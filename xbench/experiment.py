@@ -20,7 +20,7 @@ from xbench.scoring import DEFAULT_KS, DEFAULT_METRICS, MAX_DEPTH, deepest, metr
 from xbench.specs import configure, learner_class, learner_name, parse_spec, reconfigure, settings_of, user_parameters
 
 DEFAULT_DATASET = "python-calls"
-DEFAULT_LEARNERS = ("swiftxml", "pfastrexml", "pdsparse", "sleec-lite", "wrmf", "popularity")
+DEFAULT_LEARNERS = ("swiftxml", "pfastrexml", "pdsparse", "sleec-lite", "wrmf", "warmtree", "popularity")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?")
 
 

@@ -13,6 +13,7 @@ from xbench.errors import InputError, unknown_name
 from xbench.experiment import Data, Override, Settings, Variant, spell
 from xbench.files import expand_home
 from xbench.learner import Learner
+from xbench.loading.options import check_options
 from xbench.parameters import parameters
 from xbench.protocol import Level, parse_level
 from xbench.registry import registry
@@ -70,7 +71,7 @@ def _data(entry: Any, folder: Path) -> Data:
     beside = folder / expand_home(source)
     is_name = parse_spec(source)[0] in registry().names("datasets") if "=" in source else not beside.exists()
     is_path = source.startswith((".", "/", "~")) or not is_name
-    return Data(beside.resolve() if is_path else source, options)
+    return Data(beside.resolve() if is_path else source, check_options(options, source, folder))
 
 
 def _variants(tables: Any, folder: Path) -> Iterator[Variant]:

@@ -1,12 +1,15 @@
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 import xbench
+from xbench_plugins import cache
 from xbench_plugins.kernels import jit
 from xbench_plugins.kernels.arrays import to_kernel
 from xbench_plugins.kernels.products import top_products
@@ -35,7 +38,8 @@ def test_a_cached_kernel_notices_a_change_in_another_file(tmp_path):
     package = tmp_path / "xbench_plugins"
     package.mkdir()
     (package / "__init__.py").touch()
-    (package / "jit.py").write_text(jit.Path(jit.__file__).read_text().replace("parents[2]", "parents[1]"))
+    (package / "jit.py").write_text(Path(jit.__file__).read_text().replace("parents[2]", "parents[1]"))
+    shutil.copy(cache.__file__, package)
     head = "from xbench_plugins.jit import kernel\n"
     (package / "outer.py").write_text(head + "from xbench_plugins.inner import g\n@kernel\ndef f():\n    return g()\n")
     answers = []

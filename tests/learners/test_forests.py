@@ -171,7 +171,7 @@ def degenerate_cases():
         "no labels": (X, 0 * Y),
         "unseen labels": (X, np.c_[Y, np.zeros((60, 3))]),
         "huge features": (X * 1e37, Y),
-        "tiny features": (X * 1e-30, Y),
+        "tiny features": (X * 1e-42, Y),
     }
 
 

@@ -74,7 +74,7 @@ def command(
 ) -> None:
     """Compare learners on data sets, at each level of revealed labels.
 
-    With no -l, it compares swiftxml, pfastrexml, pdsparse, sleec-lite, wrmf and popularity.
+    With no -l, it compares swiftxml, pfastrexml, pdsparse, sleec-lite, wrmf, warmtree and popularity.
     """
     from xbench.experiment import DEFAULT_DATASET, Data, Experiment, Variant
     from xbench.experiment_file import read_experiment

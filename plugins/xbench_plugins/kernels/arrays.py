@@ -45,7 +45,9 @@ def to_scipy(matrix: Csr) -> sparse.csr_array:
 
 
 def scale_rows(matrix: sparse.csr_array, factors: NDArray[np.floating]) -> sparse.csr_array:
-    values = matrix.data * np.repeat(factors.astype(np.float32), np.diff(matrix.indptr))
+    # The inverse of a tiny row's length may not fit in a float32.
+    dtype = np.float32 if np.abs(factors).max(initial=0) < 1e38 else np.float64
+    values = matrix.data * np.repeat(factors.astype(dtype), np.diff(matrix.indptr))
     return sparse.csr_array((values.astype(np.float32, copy=False), matrix.indices, matrix.indptr), shape=matrix.shape)
 
 

@@ -1,11 +1,8 @@
 """Tall dense matrices with one short vector a row: factors, embeddings, centroids."""
 
-from contextlib import AbstractContextManager
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from xbench_plugins.kernels.arrays import Csr, Doubles, Floats
 from xbench_plugins.kernels.jit import fast_kernel, inline_kernel
@@ -14,11 +11,6 @@ from xbench_plugins.kernels.threads import map_threads
 _FEWEST_ROWS, _MOST_BLOCKS = 1024, 64
 # From this much work on, even a few rows are worth two blocks.
 _WORK_TO_SHARE = 8192
-
-
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """For algebra on small matrices between kernels: BLAS's own threads would only spin, and change the rounding."""
-    return threadpool_limits(1, "blas")
 
 
 def row_blocks(rows: int) -> list[slice]:

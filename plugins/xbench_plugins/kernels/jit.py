@@ -1,7 +1,6 @@
 """The `kernel` decorator: compiled, free of the GIL, and cached where the cache cannot go stale."""
 
 import hashlib
-import os
 import re
 from collections.abc import Callable
 from functools import cache
@@ -9,7 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-import platformdirs
+
+from xbench_plugins.cache import cache_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -48,10 +48,6 @@ def _compiled(function: Any, **options: Any) -> Any:
     finally:
         numba.config.CACHE_DIR = own_folder
     return dispatcher
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XBENCH_CACHE") or platformdirs.user_cache_dir("xbench"))
 
 
 @cache

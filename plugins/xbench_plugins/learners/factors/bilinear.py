@@ -7,9 +7,10 @@ from scipy import sparse
 
 import xbench
 from xbench_plugins.kernels.arrays import Csr, Floats, to_kernel, unit_rows, with_bias
-from xbench_plugins.kernels.dense import gram, multiply, one_blas_thread, random_vectors, transform
+from xbench_plugins.kernels.dense import gram, multiply, random_vectors, transform
 from xbench_plugins.kernels.dense_topk import index_vectors, top_inner_products
 from xbench_plugins.kernels.ridge import improve_ridge
+from xbench_plugins.kernels.threads import one_blas_thread
 
 
 def row_features(rows: xbench.Rows) -> Csr:

@@ -7,8 +7,8 @@ from annotated_types import Ge, Le
 
 import xbench
 from xbench_plugins.kernels.arrays import Csr, Floats, to_kernel
-from xbench_plugins.kernels.dense import one_blas_thread, random_vectors
-from xbench_plugins.kernels.threads import map_ranges
+from xbench_plugins.kernels.dense import random_vectors
+from xbench_plugins.kernels.threads import map_ranges, one_blas_thread
 from xbench_plugins.learners.factors.fold_in import FoldInLearner
 from xbench_plugins.learners.factors.weighted_als import improve_side, new_side, solve_rows, whiten
 

@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 
 import xbench
 from xbench_plugins.kernels.arrays import Floats, Ids, label_counts, to_kernel, unit_rows
-from xbench_plugins.kernels.dense import multiply, one_blas_thread
+from xbench_plugins.kernels.dense import multiply
 from xbench_plugins.kernels.pruning import as_matrix
-from xbench_plugins.kernels.threads import map_threads
+from xbench_plugins.kernels.threads import map_threads, one_blas_thread
 from xbench_plugins.kernels.topk import padded
 from xbench_plugins.kernels.voting import label_shares, rank_by_votes
 from xbench_plugins.learners.sleec.cluster import Cluster, fit_cluster, nearest_rows, without_empty_columns

@@ -7,7 +7,7 @@ from annotated_types import Ge, Gt, Le
 
 import xbench
 from xbench_plugins.kernels.arrays import Floats, Ids
-from xbench_plugins.kernels.dense import one_blas_thread
+from xbench_plugins.kernels.threads import one_blas_thread
 from xbench_plugins.kernels.topk import rank_rows
 from xbench_plugins.learners.warmtree.candidates import BLOCK_ROWS, gather
 from xbench_plugins.learners.warmtree.lessons import Examiner
