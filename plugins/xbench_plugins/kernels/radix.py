@@ -45,7 +45,7 @@ def _sort_by_high_half(keys: np.ndarray) -> None:
         for digit in range(256):
             places[byte, digit], before = before, np.uint32(before + places[byte, digit])
         for at in range(len(keys)):
-            digit = np.uint8(source[at] >> np.uint64(32 + 8 * byte))
-            target[places[byte, digit]] = source[at]
-            places[byte, digit] += 1
+            bucket = np.uint8(source[at] >> np.uint64(32 + 8 * byte))
+            target[places[byte, bucket]] = source[at]
+            places[byte, bucket] += 1
         source, target = target, source
