@@ -2,7 +2,8 @@ import pytest
 
 import xbench
 from tests.plugins import broken
-from xbench.testing import CHECKS, check_learner
+from xbench.testing import CHECKS, check_learner, isolated
+from xbench.testing.suite import Verdict
 
 FAULTS = [
     (broken.RepeatsALabel, "valid-ranking", "repeats a label"),
@@ -61,3 +62,10 @@ def test_the_command_refuses_an_unknown_learner(cli):
     status, out, err = cli("check", "popularty")
     assert (status, out) == (2, "")
     assert "did you mean 'popularity'" in err
+
+
+def test_a_learners_message_cannot_steer_the_terminal(cli, monkeypatch):
+    monkeypatch.setattr(isolated, "verdicts", lambda *_: [Verdict("same-seed", "failed", "ValueError: \x1b[2J")])
+    status, out, _ = cli("check", "popularity")
+    assert status == 1
+    assert out.endswith("ValueError: \\x1b[2J\n")

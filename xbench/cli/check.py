@@ -15,6 +15,7 @@ def command(
     from rich.text import Text
 
     from xbench.cli.console import out
+    from xbench.escaping import printable
     from xbench.specs import build_learner
     from xbench.testing.isolated import verdicts
 
@@ -22,7 +23,7 @@ def command(
     failures, said = 0, set()
     for verdict in verdicts(learner, timeout):
         is_repeat = verdict.status == "failed" and verdict.detail in said
-        detail = "as above" if is_repeat else verdict.detail
+        detail = "as above" if is_repeat else printable(verdict.detail)
         status = (f"{verdict.status:8}", _STYLES[verdict.status])
         out.print(Text.assemble(status, (f"{verdict.check:18}", "bold"), detail), soft_wrap=True)
         if verdict.mend and not is_repeat:

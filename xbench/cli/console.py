@@ -7,13 +7,15 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from xbench.escaping import printable
+
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def say(message: str, prefix: str = "", style: str = "") -> None:
     """One message for a person, unwrapped so that its paths and commands can be copied."""
-    plain = "".join(each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in message)
+    plain = "\n".join(map(printable, message.split("\n")))
     err.print(Text.assemble((prefix, style), plain), soft_wrap=True)
 
 

@@ -12,6 +12,7 @@ from xbench.report.study import Standing, Study
 Layout = Mapping[tuple[Level, str], Column]
 """The level and the metric that each column shows."""
 
+_FEW_ROWS = 30
 _NO_FIGURE = {"ok": "n/a", "out-of-memory": "memory"}
 
 
@@ -53,6 +54,10 @@ def legend(study: Study) -> list[str]:
     if seed_counts := sorted({len(standing.by_seed) for standing in standings} - {1}):
         how_many = " to ".join(map(str, sorted({seed_counts[0], seed_counts[-1]})))
         lines.append(f"A learner's figure is the mean ± the standard deviation over {how_many} seeds.")
+        if any(standing.spread is None for standing in standings):
+            lines.append("A figure with no ± is from one seed.")
+    if (rows := study.results[0].shape["test_rows"]) < _FEW_ROWS and any(each.interval for each in standings):
+        lines.append(f"With only {wording.counted(rows, 'test row')}, the intervals are too narrow to trust.")
     untested = [key for (_, key), column in study.columns.items() if any(not each.interval for each in column.values())]
     if untested:
         lines.append(f"No per-row terms, and so no intervals or tests, for {wording.listed(families(untested))}.")

@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from xbench.escaping import printable
 from xbench.report.palette import Look
-from xbench.report.wording import printable
 
 _STYLE: Any = {
     "svg.fonttype": "none",  # text stays text: small, searchable, and editable for a paper

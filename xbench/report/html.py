@@ -3,9 +3,9 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import xbench
+from xbench.escaping import printable
 from xbench.report.blocks import MARKS
 from xbench.report.document import Document
-from xbench.report.wording import printable
 
 
 def render(document: Document) -> str:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from xbench.escaping import printable
 from xbench.report.blocks import Block, Bullets, Cell, Command, Heading, Paragraph, Row, Table
 from xbench.report.document import Document, Section
-from xbench.report.wording import printable
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
@@ -79,7 +79,8 @@ def _parts(dataset: str, block: Block) -> Iterator[str]:
 
 
 def _breakable(command: str) -> str:
-    return escaped(command.replace("\\\n", "")).replace(",", r",\allowbreak{}")
+    lines = command.replace("\\\n", "").split("\n")
+    return r"\par ".join(escaped(line).replace(",", r",\allowbreak{}") for line in lines)
 
 
 def _table(dataset: str, table: Table, rows: Sequence[Row]) -> str:

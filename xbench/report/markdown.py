@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
+from xbench.escaping import printable
 from xbench.report.blocks import Block, Bullets, Cell, Chart, Command, Example, Heading, Paragraph, Table
 from xbench.report.document import Document
-from xbench.report.wording import printable
 
 _LEGEND = "**Bold** is the best, and *italic* is not distinguishable from it (paired tests, Holm-corrected, at 5%)."
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}

@@ -91,8 +91,16 @@ def _notes_on(study: Study, variant: str) -> Iterator[str]:
     yield from each_kind(lambda result: str(result.diagnostics.get("note") or ""))
     yield from each_kind(_tuning)
     yield from each_kind(lambda result: _shallowness(result, study.keys))
-    if len({str(sorted(result.params.items())) for result in results if not result.tuning}) > 1:
-        yield f"{variant}: its parameters differ between levels or seeds; run it again at all of them."
+    untuned = [result for result in results if not result.tuning]
+    if any(map(_unequal_parameters, grouped(untuned, lambda result: result.reveal).values())):
+        yield f"{variant}: its parameters differ between seeds; run it again with all of them."
+    elif names := _unequal_parameters(untuned):
+        yield f"{variant}: its parameters differ by level ({wording.listed(names)})."
+
+
+def _unequal_parameters(results: Sequence[Result]) -> list[str]:
+    names = dict.fromkeys(name for result in results for name in result.params)
+    return [name for name in names if any(each.params.get(name) != results[0].params.get(name) for each in results)]
 
 
 def _tuning(result: Result) -> str:

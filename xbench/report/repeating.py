@@ -2,9 +2,11 @@
 
 import json
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from xbench.escaping import printable
+from xbench.protocol import Level
 from xbench.registry import registry
 from xbench.report import wording
 from xbench.report.blocks import Block, Bullets, Command, Heading
@@ -16,7 +18,8 @@ from xbench.results.record import Result
 def how_to_repeat(study: Study) -> Iterator[Block]:
     results, installed = study.results, registry().names("learners")
     facts = {
-        "Data": f"fingerprint {results[0].fingerprint}. For files, give -d their path and the options that read them",
+        "Data": f"fingerprint {results[0].fingerprint}. The command has only its name: "
+        "add any parameters that it had or, for files, give -d their path and the options that read them",
         "Versions": _distinct(result.versions for result in results),
         "Hardware": _distinct(result.hardware for result in results),
         "Tuned, so the command has the settings found for one seed": _variants(r for r in results if r.tuning),
@@ -30,13 +33,21 @@ def how_to_repeat(study: Study) -> Iterator[Block]:
 
 
 def command(study: Study) -> str:
-    """With every parameter spelt out, so that it outlives a change of defaults."""
+    """With every parameter spelt out, so that it outlives a change of defaults. One for each group of levels."""
+    levels_by_specs: dict[tuple[str, ...], list[Level]] = {}
+    for level in study.levels:
+        specs = dict.fromkeys(_spec(study.by_variant[variant], level) for variant in study.variants)
+        levels_by_specs.setdefault(tuple(specs), []).append(level)
+    return "\n".join(_run(study, levels, specs) for specs, levels in levels_by_specs.items())
+
+
+def _run(study: Study, levels: Sequence[Level], specs: Sequence[str]) -> str:
     first, keys = study.results[0], recorded_keys(study.results)
     options = {
         "-d": first.dataset,
         "--propensity-a": first.propensity_a,
         "--propensity-b": first.propensity_b,
-        "--reveal": _commas(study.levels),
+        "--reveal": _commas(levels),
         "--seeds": _commas(sorted({result.seed for result in study.results})),
     }
     scoring = {
@@ -45,12 +56,13 @@ def command(study: Study) -> str:
         "--depth": max(result.depth for result in study.results) or "",
         "--threads": max(result.threads or 0 for result in study.results) or "",
     }
-    specs = dict.fromkeys(_spec(study.by_variant[variant][0]) for variant in study.variants)
     lines = [f"xbench run {_flags(options)}", _flags(scoring), *(_flags({"-l": spec}) for spec in specs)]
     return " \\\n  ".join(filter(None, lines))
 
 
-def _spec(result: Result) -> str:
+def _spec(results: Sequence[Result], level: Level) -> str:
+    """A variant's settings at this level or, where it has none recorded there, at another."""
+    result = max(results, key=lambda each: (bool(each.params), each.reveal == level, each.status == "ok"))
     settings = (
         f"{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in result.params.items()
     )
@@ -58,9 +70,7 @@ def _spec(result: Result) -> str:
 
 
 def _flags(options: Mapping[str, Any]) -> str:
-    return " ".join(
-        f"{flag} {shlex.quote(wording.printable(str(value)))}" for flag, value in options.items() if value != ""
-    )
+    return " ".join(f"{flag} {shlex.quote(printable(str(value)))}" for flag, value in options.items() if value != "")
 
 
 def _variants(results: Iterable[Result]) -> str:

@@ -24,7 +24,10 @@ class Selection:
     ks: Sequence[int] = ()
 
     def results(self, results: Sequence[Result]) -> list[Result]:
-        results = _matching(results, self.datasets, "data set", _is_on, (each.dataset for each in results))
+        named = _matching(results, self.datasets, "data set", _is_on, (each.dataset for each in results))
+        # The same data may have been run under several names, and all those results share a table.
+        fingerprints = {result.fingerprint for result in named}
+        results = [result for result in results if result.fingerprint in fingerprints]
         return _matching(results, self.learners, "learner", _is_of, (each.variant for each in results))
 
     def keys(self, recorded: Sequence[str]) -> list[str]:

@@ -11,11 +11,11 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from xbench.escaping import printable
 from xbench.report import accuracy, remarks
 from xbench.report.blocks import MARKS, Block, Bullets, Cell, Heading, Paragraph, Table
 from xbench.report.costs import cost_tables
 from xbench.report.study import Study
-from xbench.report.wording import printable
 
 _STYLES = {"best": "bold green", "tied": "green", "": ""}
 _LEGEND = "* Best.  ~ Not distinguishable from it (paired tests, Holm-corrected, at 5%)."

@@ -5,10 +5,10 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from xbench.escaping import printable
 from xbench.report.costs import COSTS
 from xbench.report.published import Publication
 from xbench.report.study import Study
-from xbench.report.wording import printable
 from xbench.results.record import Result
 
 COLUMNS = (

@@ -5,15 +5,6 @@ from typing import Any
 
 from xbench.protocol import Level
 
-_HARMLESS = "\u00a0\u202f\u3000\u200c\u200d"  # spaces and joiners that ordinary writing needs
-
-
-def printable(text: str) -> str:
-    """The text on one line, with control characters spelt out, so that a name cannot move a cursor or end a row."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() or each in _HARMLESS else repr(each)[1:-1] for each in text)
-
 
 def percent(fraction: float) -> str:
     return f"{100 * fraction:.2f}"

@@ -8,6 +8,8 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from rich.table import Column
 from rich.text import Text
 
+from xbench.escaping import printable
+
 Update = Callable[[str, float, float], None]
 
 
@@ -58,4 +60,4 @@ class Display:
 
     def say(self, line: str) -> None:
         if self._console:
-            self._console.print(Text("".join(filter(str.isprintable, line)), style="dim"), soft_wrap=True)
+            self._console.print(Text(printable(line), style="dim"), soft_wrap=True)
