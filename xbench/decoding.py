@@ -1,8 +1,11 @@
 """From a file's bytes to its text, in whichever of the usual encodings it was saved."""
 
+import codecs
 import logging
 import re
+import tomllib
 from pathlib import Path
+from typing import Any
 
 from xbench.errors import InputError
 from xbench.streams import open_data, wide_encoding
@@ -22,6 +25,20 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
         text = text.replace("\r", "\n" if text.count("\r") > text.count("\n") else " ")
     return text.lstrip("\ufeff").removesuffix("\x1a")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A file of settings, as any editor saves it. The caller adds the path to an error."""
+    data = path.read_bytes()
+    try:
+        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"line {line} is not UTF-8, which TOML requires; save the file as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        hint = "put text in straight quotes, and a Windows path in single ones"
+        raise InputError(f"it is not valid TOML: {error}; {hint}") from error
 
 
 def _decode(data: bytes, path: Path, encoding: str | None) -> str:

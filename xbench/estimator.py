@@ -125,11 +125,19 @@ def _classes_in(y: Any) -> Any:
     if sparse.issparse(y):
         return None
     array = np.asarray(y) if hasattr(y, "shape") else np.array(y, object)
+    if array.ndim == 2 and array.shape[1] == 1 and hasattr(y, "shape"):  # as in scikit-learn, a column holds classes
+        y = array = array[:, 0]
     if array.ndim == 1 and not any(isinstance(each, list | tuple | set | np.ndarray) for each in array):
+        if gaps := [row for row, each in enumerate(array) if _is_missing(each)]:
+            raise InputError(f"y has no class in row {gaps[0]}; give it one, or leave the row out")
         return np.asarray(y)
     if array.ndim != 2 or not ((array == 0) | (array == 1)).all():
         raise InputError("y must be a class for each row, or a matrix of 0 and 1, which MultiLabelBinarizer makes")
     return None
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float | np.floating) and bool(np.isnan(value)))
 
 
 def _marked(labels: Any, size: int) -> csr_array:

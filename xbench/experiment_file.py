@@ -1,14 +1,13 @@
 """Experiment files: TOML with the data sets, a table for each variant, and any setting of `xbench run`."""
 
-import codecs
 import itertools
 import math
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_origin
 
+from xbench.decoding import read_toml
 from xbench.errors import InputError, unknown_name
 from xbench.experiment import Data, Override, Settings, Variant, spell
 from xbench.files import expand_home
@@ -26,7 +25,7 @@ MAX_BYTES = 2**20
 def read_experiment(path: Path) -> tuple[list[Data], list[Variant], dict[str, Any]]:
     """The file's data sets, variants and settings. Its paths are relative to itself."""
     try:
-        settings = {key.replace("-", "_"): value for key, value in _read_toml(path).items()}
+        settings = {key.replace("-", "_"): value for key, value in _top_table(path).items()}
         known = ["datasets", "learners", *parameters(Settings)]
         if unknown := [key for key in settings if key not in known]:
             raise unknown_name("key", unknown[0], known)
@@ -44,21 +43,12 @@ def read_experiment(path: Path) -> tuple[list[Data], list[Variant], dict[str, An
     return datasets, variants, settings
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _top_table(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError("there is no such experiment file; to run on a data set, put -d before it")
     if path.stat().st_size > MAX_BYTES:
         raise InputError("an experiment file may have at most 1 MiB; to run on a data set, put -d before it")
-    raw = path.read_bytes()
-    try:
-        text = raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-        table = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"byte {error.start} is not UTF-8; save the file as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
-        hint = "put text in straight quotes, and a Windows path in single ones"
-        raise InputError(f"it is not valid TOML: {error}; {hint}") from error
-    if not table:
+    if not (table := read_toml(path)):
         raise InputError('it is empty; begin with datasets = ["NAME"] and a table such as [learners.pfastrexml]')
     return table
 

@@ -73,3 +73,14 @@ def test_mistakes_name_their_mend():
     for lists_of_labels in ([[1], [2, 3], [4]], [[1, 2], [2, 3], [4, 0]]):
         with pytest.raises(xbench.InputError, match="MultiLabelBinarizer"):
             estimator.fit(np.eye(3), lists_of_labels)
+
+
+def test_a_single_column_holds_classes():
+    features, column = np.tile(np.eye(2), (5, 1)), np.array([[0], [1]] * 5)
+    assert xbench.Estimator("knn").fit(features, column).predict(features[:2]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("y", [["a", None, "b"], ["a", np.nan, "b"], np.array([1, np.nan, 2])])
+def test_a_missing_class_is_refused(y):
+    with pytest.raises(xbench.InputError, match="y has no class in row 1"):
+        xbench.Estimator("knn").fit(np.eye(3), y)

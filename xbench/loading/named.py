@@ -27,6 +27,11 @@ def load_dataset(name_or_path: str | os.PathLike[str] | Dataset, **options: Any)
     given = check_options(options)
     if isinstance(name_or_path, Dataset):
         return _finish(name_or_path, given)
+    if not isinstance(name_or_path, str | os.PathLike):
+        raise InputError(
+            f"a {type(name_or_path).__name__} is not a name or a path; "
+            "save a table as CSV or Parquet and give its path, or give matrices to Dataset.from_arrays"
+        )
     if not (name := os.fspath(name_or_path)).strip():
         raise InputError("the data set's name is empty; give a name or a path")
     path = Path(os.path.expanduser(name))  # noqa: PTH111  # Path's own raises for a name such as "~data"

@@ -1,6 +1,7 @@
 """Reading rows to predict for, in the way that a model's training rows were read."""
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,8 @@ from xbench.registry import registry
 from xbench.sources import ReadOptions
 
 log = logging.getLogger(__name__)
+
+_NUMERIC_LINE = re.compile(r"[\d, ]*:[\d\s:.eE+-]+")
 
 
 def read_rows(
@@ -58,6 +61,8 @@ def _lines_of_text(path: Path, encoding: str | None, labels: int) -> Rows:
     if not (text := read_text(path, encoding).rstrip()):
         raise InputError(f"{path} is empty; give one text a line")
     texts = text.split("\n")
+    if 2 * sum(bool(_NUMERIC_LINE.fullmatch(line)) for line in texts[:100]) >= len(texts[:100]):
+        log.warning("%s is read as texts, but looks like features; if so, give --format libsvm or repository", path)
     return Rows(empty(len(texts), 0), empty(len(texts), labels), texts)
 
 

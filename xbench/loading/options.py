@@ -1,13 +1,12 @@
 """Checking the reading options, and finding those that a `dataset.toml` gives."""
 
-import codecs
 import logging
 import re
-import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from xbench.decoding import read_toml
 from xbench.errors import InputError, unknown_name
 from xbench.parameters import parameters
 from xbench.sources import ReadOptions
@@ -39,15 +38,11 @@ def settings_beside(path: Path) -> dict[str, Any]:
     file = (path if path.is_dir() else path.parent) / SETTINGS_FILE
     if not file.is_file():
         return {}
-    data = file.read_bytes()
     try:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-        settings = check_options(tomllib.loads(text), str(file), file.parent)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{file}, line {line}: this is not UTF-8, which TOML requires; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f'{file} is not valid TOML: {error}; write lines such as split = "time:date"') from None
+        table = read_toml(file)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error
+    settings = check_options(table, str(file), file.parent)
     if not path.is_dir() and settings.get("train_file", Path()).resolve() != path.resolve():
         # The user asked for this file, and not for those that the folder's data set is made of.
         return {name: value for name, value in settings.items() if name not in ("train_file", "test_file")}

@@ -51,6 +51,8 @@ class Libsvm(FolderFormat):
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         lines = read_without_header(path, named=True)
+        if options.first_feature is None and lines.features.indices.all():
+            log.warning("%s: features are taken to count from 0; if they count from 1, give --first-feature 1", path)
         return unlabelled(_features([lines], [path], options.first_feature or 0)[1][0], label_space)
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -87,10 +88,14 @@ def _has_bare_quotes(text: str) -> bool:
 def _rows(text: str, delimiter: str, **dialect: Any) -> Iterator[Row]:
     """The rows that are not blank. A `csv.Error` carries the line on which the row at fault starts."""
     reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, **dialect), 1
+    empty_widths: Counter[int] = Counter()
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
-                yield Row(line, cells)
+                yield Row(line, cells, empty_widths[len(cells)])
+                empty_widths.clear()
+            else:
+                empty_widths[len(cells) or 1] += 1
             line = reader.line_num + 1
     except csv.Error as error:
         raise csv.Error(line) from error

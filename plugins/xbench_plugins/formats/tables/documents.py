@@ -12,7 +12,7 @@ from xbench_plugins.formats.label_files import named_space
 from xbench_plugins.formats.tables import roles
 from xbench_plugins.formats.tables.cells import as_list, clean_label, clean_text
 from xbench_plugins.formats.tables.label_cells import ONE_LABEL, parse_labels, warn_of_slips
-from xbench_plugins.formats.tables.names import is_singular
+from xbench_plugins.formats.tables.names import is_familiar, is_singular
 from xbench_plugins.formats.tables.sides import split, split_column
 from xbench_plugins.formats.tables.table import Table
 from xbench_plugins.formats.text import listed, quoted
@@ -59,10 +59,12 @@ def read_documents(path: Path, tables: Sequence[Table], options: xbench.ReadOpti
 
 def read_new_documents(table: Table, options: xbench.ReadOptions, space: xbench.LabelSpace) -> xbench.Rows:
     """Every row is kept, so that the predictions line up with the file."""
+    table = table.with_empty_rows()
     known_column = table.lookup(options.known_column) if options.known_column else None
     if options.known_column and known_column is None:
         log.warning("%s has no column %s, so no labels are known", table.path, quoted(options.known_column))
     if len(table.columns) == 1 and known_column is None:
+        _check_lone_header(table, options)
         options = replace(options, text_columns=tuple(table.columns))
     columns = roles.text_columns(table, options, [known_column or ""])
     log.info("%s: the text is %s", table.path, listed(columns))
@@ -73,6 +75,17 @@ def read_new_documents(table: Table, options: xbench.ReadOptions, space: xbench.
     if strangers := sorted(set(names_in(known)).difference(names)):
         log.warning("%s: the model does not know these labels, which are ignored: %s", table.path, listed(strangers))
     return text_rows(_texts(table, columns), label_matrix(known, names))
+
+
+def _check_lone_header(table: Table, options: xbench.ReadOptions) -> None:
+    """A list of texts often has no header, and losing its first would shift every prediction."""
+    (name,) = table.columns
+    if options.header_row is not None or is_familiar(name) or any(map(table.lookup, options.text_columns or ())):
+        return
+    doubt = f"{table.path}: {quoted(name)} may be the first text or a header"
+    if " " in name:
+        raise xbench.InputError(f"{doubt}; give --header-row 0 if it is a text, or else --header-row 1")
+    log.warning("%s, and is taken as a header; give --header-row 0 if it is a text", doubt)
 
 
 def _choose_columns(tables: Sequence[Table], options: xbench.ReadOptions) -> Columns:

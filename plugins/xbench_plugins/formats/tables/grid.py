@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ _UNIT = re.compile(r"\([^()'\"]*\)|:?-+:?")
 class Row(NamedTuple):
     number: int
     cells: list[str]
+    empty_above: int = 0
+    """How many rows of empty cells lie just above it."""
 
     @property
     def filled(self) -> list[str]:
@@ -63,6 +66,8 @@ def find_header(rows: Sequence[Row], options: xbench.ReadOptions) -> Header:
 
 def to_table(path: Path, rows: list[Row], options: xbench.ReadOptions, unit: str) -> Table:
     """`rows` are those that are not blank. Only lines of text can be too short or too long, and not a sheet's rows."""
+    if unit != "line":
+        rows = rows[:1] + [row._replace(empty_above=row.number - above.number - 1) for above, row in pairwise(rows)]
     place = find_header(rows, options).place
     if place > 0:
         log.info("%s: the header is taken to be %s %s; --header-row names another", path, unit, rows[place].number)
@@ -80,7 +85,8 @@ def to_table(path: Path, rows: list[Row], options: xbench.ReadOptions, unit: str
             cells = [[*as_list(left), *as_list(right)] for left, right in zip(columns[name], cells, strict=True)]
         if name or any(map(as_list, cells)):
             columns[name or str(at + 1)] = cells
-    return Table(path, columns, [row.number for row in body], unit)
+    gaps = {row.number: row.empty_above for row in body if row.empty_above}
+    return Table(path, columns, [row.number for row in body], unit, gaps)
 
 
 def _asked_for(options: xbench.ReadOptions) -> set[str]:

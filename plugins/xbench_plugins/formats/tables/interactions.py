@@ -24,6 +24,7 @@ from xbench_plugins.formats.vocabulary import label_matrix, names_in, no_columns
 log = logging.getLogger(__name__)
 
 ItemsByUser = dict[str, list[str]]
+_NEGATIVE = re.compile(r"(?i)0(\.0+)?|-[\d.]+|false|no")
 
 
 def holds_interactions(table: Table, options: xbench.ReadOptions) -> bool:
@@ -48,6 +49,8 @@ def read_interactions(path: Path, tables: Sequence[Table], options: xbench.ReadO
     log.info(
         "%s: the users are %s and the items are %s; every pair counts alike", tables[0].path, *map(quoted, (user, item))
     )
+    for table in tables:
+        _warn_of_negative_feedback(table)
     if len(tables) == 1 and rule(options)[0] in ("random", "column") and split_column(tables[0], options):
         marked = split(tables, options)
         tables = [tables[0].take(rows.tolist()) for rows in (marked.train, marked.test)]
@@ -72,6 +75,15 @@ def read_new_users(table: Table, options: xbench.ReadOptions, space: xbench.Labe
     users = dict.fromkeys(name for name in _identifiers(table, user) if name in by_user)
     items = space.names or [str(label) for label in range(space.size)]
     return _rows(label_matrix([by_user[name] for name in users], items))
+
+
+def _warn_of_negative_feedback(table: Table) -> None:
+    for name in filter(names.is_feedback, table.columns):
+        if rows := [row for row, value in enumerate(table.strings(name)) if _NEGATIVE.fullmatch(value)]:
+            log.warning(
+                "%s: a pair with %s in %s counts like any other (%s in all); remove those that mean no interest",
+                *(table.where(rows[0]), quoted(table.strings(name)[rows[0]]), quoted(name), f"{len(rows):,}"),
+            )
 
 
 def _is_unnamed(table: Table) -> bool:

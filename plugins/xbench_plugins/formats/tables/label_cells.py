@@ -32,10 +32,12 @@ def parse_labels(
         raise xbench.InputError(f"{where(broken[0])}: the list {quoted(plain[broken[0]])} is not closed; complete it")
     if separator is None:
         separator = _guess_separator(plain, where) or _space_or_none(plain, where, is_singular)
+        if separator == "," and is_singular:
+            _refuse_commas_within_classes(plain, where)
     rows = [cell if isinstance(cell, list) else _split(cell, separator) for cell in parsed]
     cleaned = {name: clean_label(name) for row in rows for name in row}
-    # pandas writes whole numbers like 12.0 when their column has a gap.
-    if all(re.fullmatch(r"\d+\.0|", name) for name in cleaned.values()):
+    # pandas writes whole numbers like 12.0 when their column has a gap, which may be so in one file of a pair alone.
+    if all(re.fullmatch(r"-?\d+(\.0)?|", name) for name in cleaned.values()):
         cleaned = {typed: name.removesuffix(".0") for typed, name in cleaned.items()}
     return _from_indicators([[cleaned[name] for name in row if cleaned[name]] for row in rows]), separator
 
@@ -138,6 +140,16 @@ def _others_lie_within_labels(cells: Iterable[str], separator: str, marks: Seque
     compound = list(filter(others.search, labels))
     pieces = [piece.strip() for label in compound for piece in others.split(label)]
     return 2 * len(compound) <= len(labels) and 3 * sum(piece in labels for piece in pieces) < len(pieces)
+
+
+def _refuse_commas_within_classes(cells: dict[int, str], where: Callable[[int], str]) -> None:
+    """`Arts, Crafts & Sewing` may well be one class, if cells recur whole and their parts seldom occur apart."""
+    distinct = set(cells.values())
+    counts = Counter(part.strip() for cell in distinct for part in cell.split(","))
+    parts = [part.strip() for cell in distinct if "," in cell for part in cell.split(",")]
+    if 2 * len(distinct) <= len(cells) and 2 * sum(counts[part] > 1 for part in parts) < len(parts):
+        row = next(row for row, cell in cells.items() if "," in cell)
+        raise _one_or_several(cells[row], where(row), "comma")
 
 
 def _space_or_none(cells: dict[int, str], where: Callable[[int], str], is_singular: bool) -> str | None:

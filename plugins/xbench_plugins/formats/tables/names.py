@@ -58,6 +58,7 @@ _LABEL_TIERS = (
     rf"(?!(known|given|pred\w*|num|n|number|has) ).* ({_SURE_LABELS})",
     rf"({_LIKELY_LABELS}|y)( (names?|ids?|list|\d+))?",
     rf"(?!(known|given|pred\w*|num|n|number|has) ).* ({_LIKELY_LABELS})",
+    r"(label|class|category) (index|idx)",
 )
 _USER = re.compile(r"(user|customer|member|session|visitor|reviewer|client|basket|order|playlist) ?(id|name)?|uid")
 _ITEM = re.compile(
@@ -81,6 +82,15 @@ def label_tier(name: str) -> int | None:
 def mentions_labels(name: str) -> bool:
     """Such a column, `label_text` say, would give the answer away if it were read as text."""
     return bool(re.search(rf"\b({_SURE_LABELS}|{_LIKELY_LABELS}|known)\b", folded(name)))
+
+
+def suggests_outcome(name: str) -> bool:
+    """Such a column is usually filled in after the labels were chosen."""
+    return bool(re.search(r"\b(resolution|solution|answers?|reply|response|outcome|root cause)\b", folded(name)))
+
+
+def is_feedback(name: str) -> bool:
+    return bool(re.fullmatch(r"(is )?(rating|score|click(ed|s)?|liked?|purchased?|bought)", folded(name)))
 
 
 def is_singular(name: str) -> bool:

@@ -1,5 +1,6 @@
 """Which columns of a table hold the labels, and which the text."""
 
+import logging
 import re
 from collections.abc import Collection, Sequence
 
@@ -9,10 +10,13 @@ from xbench_plugins.formats.tables.cells import folded
 from xbench_plugins.formats.tables.table import Table
 from xbench_plugins.formats.text import listed
 
+log = logging.getLogger(__name__)
+
 TRUE = frozenset({"1", "1.0", "true", "yes", "y", "x"})
 FALSE = frozenset({"", "0", "0.0", "false", "no", "n"})
 _SAMPLE = 2000
 _PROSE_WORDS = 4
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _LETTERS = re.compile(r"[^\W\d_]")
 # Addresses, hashes, codes such as T-1042, dates with a month's name, and lone truth values.
 _NOT_WORDS = re.compile(
@@ -50,10 +54,19 @@ def text_columns(table: Table, options: xbench.ReadOptions, taken: Collection[st
     wordy = [name for name, values in free.items() if holds_words(values)]
     lettered = [name for name, values in free.items() if any(map(_LETTERS.search, _sample(values)))]
     ranks = {name: rank for name in lettered if (rank := names.text_rank(name)) is not None}
-    if not (found := [*ranks, *(name for name in wordy if name not in ranks and _is_prose(free[name]))] or wordy):
+    found = [*ranks, *(name for name in wordy if name not in ranks and _is_prose(free[name]))]
+    advice = "" if found else _advice_on_numbers(free)
+    if not (found := found or wordy):
         raise xbench.InputError(
             f"{table.path} has no column of text among {listed(table.columns, 20)}; name one with --text-columns, "
-            "or give --user-column and --item-column for a table of interactions"
+            f"or give --user-column and --item-column for a table of interactions{advice and f'. {advice}'}"
+        )
+    if advice:
+        log.warning("%s: only the words in %s are used. %s", table.path, listed(found), advice)
+    if late := list(filter(names.suggests_outcome, found)):
+        log.warning(
+            "%s: %s is read as text, and gives the labels away if it was written after them; --text-columns chooses",
+            *(table.path, listed(late)),
         )
     return sorted(found, key=lambda name: (name not in ranks, ranks.get(name, 0), folded(name)))
 
@@ -66,6 +79,15 @@ def holds_words(values: Sequence[str]) -> bool:
 def is_indicator(values: Sequence[str]) -> bool:
     """Whether a column only says yes or no."""
     return all(value.strip().lower() in TRUE or value.strip().lower() in FALSE for value in values) and any(values)
+
+
+def _advice_on_numbers(columns: dict[str, list[str]]) -> str:
+    """One column of numbers is likely an id, and several are likely measurements."""
+    samples = {name: _sample(values) for name, values in columns.items()}
+    numeric = [name for name, sample in samples.items() if sample and all(map(_NUMBER.fullmatch, sample))]
+    if len(numeric) < 2:
+        return ""
+    return f"The numbers in {listed(numeric)} are not features unless they are saved as LIBSVM, ARFF or npz"
 
 
 def _are_indicators(table: Table, columns: Sequence[str]) -> bool:

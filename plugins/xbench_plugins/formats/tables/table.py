@@ -1,8 +1,8 @@
 """A table in memory, which can say where in its file each row was."""
 
 import difflib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import xbench
@@ -17,6 +17,8 @@ class Table:
     numbers: Sequence[int]
     unit: str = "line"
     """What the numbers count."""
+    empty_above: Mapping[int, int] = field(default_factory=dict)
+    """How many empty rows were left out just above the row of each number."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -47,3 +49,14 @@ class Table:
     def take(self, rows: Sequence[int]) -> "Table":
         columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
         return replace(self, columns=columns, numbers=[self.numbers[row] for row in rows])
+
+    def with_empty_rows(self) -> "Table":
+        """With a row for each that the file has, down to the last that holds anything."""
+        rows: list[int | None] = []
+        numbers: list[int] = []
+        for row, number in enumerate(self.numbers):
+            count = self.empty_above.get(number, 0)
+            rows += [*[None] * count, row]
+            numbers += range(number - count, number + 1)
+        columns = {name: ["" if row is None else cells[row] for row in rows] for name, cells in self.columns.items()}
+        return Table(self.path, columns, numbers, self.unit)
