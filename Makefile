@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # uv installs in seconds what takes pip minutes. pip is the fallback, as only it reads pip.conf.
-install = $(BIN)/uv pip install --quiet --python $(BIN)/python $(1) || $(BIN)/python -m pip install --quiet $(1)
+# Without bytecode, where Python may not write it, every learner's process would compile SciPy's source afresh.
+install = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python $(1) || $(BIN)/python -m pip install --quiet $(1)
 
 .PHONY: run install test lint benchmark
 
@@ -29,10 +30,12 @@ $(BIN)/uv:
 
 .venv/.installed: pyproject.toml | $(BIN)/uv
 	$(call install,--editable .)
+	@$(BIN)/python -m compileall -q xbench plugins
 	@touch $@
 
 # The peers are compiled code, with no wheel for some systems. Their tests skip without them.
 .venv/.installed-for-tests: pyproject.toml | $(BIN)/uv
 	$(call install,--editable '.[test]' --editable '.[lint]')
 	-$(call install,--editable '.[peers]')
+	@$(BIN)/python -m compileall -q xbench plugins
 	@touch $@ .venv/.installed

@@ -78,14 +78,22 @@ def against_published(bench: Bench) -> None:
 
 
 def two_threads(bench: Bench) -> None:
-    """Wall time on one thread over that on two."""
-    learners = ["pfastrexml", "swiftxml", "wrmf", "sleec-lite"]
-    one, two = (
-        bench.run(bench.path("citeulike-tags"), learners, [40], threads=count, out=bench.scratch / "threads")
-        for count in (1, 2)
+    """Wall time on one thread over that on two, as medians of three alternating runs on debian-deps."""
+    learners = ["pfastrexml:trees=6", "swiftxml:trees=2", "wrmf", "sleec-lite"]
+    runs = pd.concat(
+        bench.run(bench.path("debian-deps"), learners, [40], threads=count, out=bench.scratch / "threads")
+        for count in (1, 2) * 3
     )
-    gains = {"learner": learners, "fit": one.fit_seconds / two.fit_seconds, "rank": one.rank_seconds / two.rank_seconds}
-    show(pd.DataFrame(gains).to_dict("records"))
+    times = runs.groupby(["threads", "variant"], sort=False)[
+        ["fit_seconds", "fit_cpu_seconds", "rank_seconds"]
+    ].median()
+    one, two = times.loc[1], times.loc[2]
+    gains = {
+        "fit": one.fit_seconds / two.fit_seconds,
+        "cores busy in the fit": two.fit_cpu_seconds / two.fit_seconds,
+        "rank": one.rank_seconds / two.rank_seconds,
+    }
+    show(pd.DataFrame(gains).rename_axis("learner").reset_index().to_dict("records"))
 
 
 def _show_means(rows: list[dict]) -> None:

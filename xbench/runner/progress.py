@@ -44,7 +44,7 @@ class Display:
 
         def update(stage: str, done: float, total: float) -> None:
             if not tasks:
-                tasks.append(self._bars.add_task(title, total=1, stage=stage))
+                tasks.append(self._bars.add_task(printable(title), total=1, stage=stage))
             # Rich stops the clock of a bar that fills, and a job goes on after its fit.
             self._bars.update(tasks[0], completed=min(done / total, 0.99) if total else 0, stage=stage)
 
