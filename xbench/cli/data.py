@@ -98,7 +98,7 @@ def reveal(
         write_labels(trial.queries.labels, dataset.label_space, out)
     say(
         f"{trial.queries.labels.nnz:,} labels are revealed on {len(dataset.test):,} test rows. A row's ranking can "
-        f"lose {int(trial.removed.sum(axis=1).max())} labels, so predict that many more than k, "
+        f"lose {int(trial.removed.sum(axis=1).max())} of its labels, so predict that many more than k, "
         f"and score with `xbench evaluate --reveal {chosen} --seed {seed}`"
     )
 
