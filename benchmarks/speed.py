@@ -1,10 +1,12 @@
 """Our learners with their defaults, beside the authors' programs, `implicit` and the published figures."""
 
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
+import numpy as np
 import pandas as pd
 
-from benchmarks.common import DATASETS, PEERS, Bench, beside, show
+from benchmarks.common import DATASETS, PEERS, Bench, beside, median_seconds, show
+from xbench_plugins.kernels.threads import map_threads
 
 WRMF_IN_THE_SUPPLEMENT = {20: 22.71, 40: 28.77, 60: 27.80, 80: 22.11}
 SLEEC_IN_THE_REPOSITORY = {"bibtex": 65.08, "delicious": 67.59}
@@ -78,10 +80,10 @@ def against_published(bench: Bench) -> None:
 
 
 def two_threads(bench: Bench) -> None:
-    """Wall time on one thread over that on two, as medians of three alternating runs on debian-deps."""
-    learners = ["pfastrexml:trees=6", "swiftxml:trees=2", "wrmf", "sleec-lite"]
+    """Wall time on one thread over that on two, as medians of three alternating runs on citeulike-tags."""
+    learners = ["pfastrexml", "swiftxml", "wrmf", "sleec-lite"]
     runs = pd.concat(
-        bench.run(bench.path("debian-deps"), learners, [40], threads=count, out=bench.scratch / "threads")
+        bench.run(bench.path("citeulike-tags"), learners, [40], threads=count, out=bench.scratch / "threads")
         for count in (1, 2) * 3
     )
     times = runs.groupby(["threads", "variant"], sort=False)[
@@ -94,6 +96,16 @@ def two_threads(bench: Bench) -> None:
         "rank": one.rank_seconds / two.rank_seconds,
     }
     show(pd.DataFrame(gains).rename_axis("learner").reset_index().to_dict("records"))
+    print(f"\nIndependent matrix products, which show what this machine allows, gain {_gain_on_products():.2f}.")
+
+
+def _gain_on_products() -> float:
+    matrix = np.ones((500, 500), np.float32)
+
+    def seconds(threads: int) -> float:
+        return median_seconds(lambda: map_threads(lambda _: (matrix @ matrix)[0, 0], range(200), threads), 1)
+
+    return median(seconds(1) / seconds(2) for _ in range(9))
 
 
 def _show_means(rows: list[dict]) -> None:

@@ -26,8 +26,8 @@ class PDSparse(xbench.Learner):
     """The weight of the loss."""
     l1: Annotated[float, Ge(0), Le(1e9), xbench.Tune(0.001, 1, log=True)] = 0.1
     """The paper's λ, the weight of the L1 penalty. A larger one gives a smaller model and a faster search."""
-    passes: Annotated[int, Ge(1)] = 50
-    """The most passes over the rows."""
+    passes: Annotated[int, Ge(1), xbench.Tune(1, 50, log=True)] = 50
+    """The most passes over the rows. Where rows have many noisy labels, the optimum is poor, and fewer rank better."""
     tolerance: Annotated[float, Ge(0), Le(1)] = 0.01
     """Stop when the duality gap, estimated from a sample of rows, is at most this share of the objective."""
     samples: Annotated[int, Ge(1), Le(10**6)] = 16
