@@ -1,5 +1,6 @@
 """What to run: data sets, variants of learners, and the settings that they share."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -14,6 +15,7 @@ from xbench.dataset import Dataset
 from xbench.errors import InputError
 from xbench.files import expand_home
 from xbench.learner import Learner
+from xbench.loading.options import check_options
 from xbench.parameters import Configurable
 from xbench.protocol import DEFAULT_DEPTH, Level, ascending, parse_level
 from xbench.scoring import DEFAULT_KS, DEFAULT_METRICS, MAX_DEPTH, deepest, metric_keys, parse_metric
@@ -44,6 +46,22 @@ class Data:
             Path(text).name,
             Path(text).name.partition(".")[0],
         }
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """The fields of a `Result` that say how to load it again."""
+        if isinstance(self.source, Dataset):
+            return {"source": None, "read_options": {}}
+        options = {name: _as_recorded(value) for name, value in check_options(self.options).items()}
+        return {"source": _as_recorded(self.source), "read_options": options}
+
+
+def _as_recorded(value: Any) -> Any:
+    """A JSON value. A path within the working folder is made relative, so that it holds in a copy of that folder."""
+    if isinstance(value, os.PathLike):
+        path, here = Path(value), Path.cwd()
+        return str(path.relative_to(here) if path.is_relative_to(here) else path)
+    return list(value) if isinstance(value, tuple) else value
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,10 @@ def texts_in(inputs: Any) -> list[str] | None:
     """The texts, if that is what the input is: one text, or a list, array or column of them."""
     if isinstance(inputs, str):
         return [inputs]
+    if hasattr(inputs, "columns") and any(isinstance(cell, str) for cell in np.asarray(inputs)[:1].flat):
+        if len(inputs.columns) > 1:
+            raise InputError(f"the table has {len(inputs.columns)} columns; give its texts alone, as in table['text']")
+        inputs = np.asarray(inputs)[:, 0]
     if sparse.issparse(inputs) or getattr(inputs, "ndim", 1) != 1 or not isinstance(inputs, Iterable):
         return None
     items = list(inputs)

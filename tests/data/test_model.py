@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -227,3 +228,10 @@ def test_a_damaged_model_says_so(saved, part):
     (saved / part).write_text("{")
     with pytest.raises(xbench.InputError, match="damaged"):
         xbench.load_model(saved)
+
+
+def test_a_table_of_one_column_holds_texts_and_a_wider_one_is_refused(model):
+    table = pd.DataFrame({"text": list(TICKETS), "priority": [1, 2, 3]})
+    assert model.predict(table[["text"]]) == model.predict(list(TICKETS))
+    with pytest.raises(xbench.InputError, match="has 2 columns; give its texts alone"):
+        model.predict(table)

@@ -44,6 +44,10 @@ class FailsPastTheLastLabel(Sound):
         return super().rank(queries, k)
 
 
+class CannotTakeDense(Sound):
+    accepts_dense = True
+
+
 class Unseeded(Sound):
     def fit(self, task):
         super().fit(task)

@@ -11,6 +11,7 @@ FAULTS = [
     (broken.ReturnsNothing, "valid-ranking", "fit returned NoneType, not self"),
     (broken.FailsPastTheLastLabel, "valid-ranking", r"out of bounds.*\(broken.py, line \d+\)"),
     (broken.DeclinesEverything, "valid-ranking", "declined the easy problem: not today"),
+    (broken.CannotTakeDense, "valid-ranking", "declares accepts_dense, but on dense features: AttributeError"),
     (broken.Unseeded, "same-seed", "(?s)different rankings.*random_state"),
     (broken.ScalesTheTrainingRows, "inputs-unchanged", "(?s)changed task.train.features.*copy"),
     (broken.ScalesTheQueries, "inputs-unchanged", "changed queries.features"),

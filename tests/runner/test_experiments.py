@@ -1,4 +1,5 @@
 import json
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -147,3 +148,27 @@ def test_dense_features_and_given_labels():
 
     votes = np.where(known, -1, X_test @ Votes().fit(xbench.Task(easy.train, easy.label_space)).votes_)
     assert results["P@1"][0] == pytest.approx(truth[np.arange(100), votes.argmax(axis=1)].mean())
+
+
+def test_two_data_sets_of_one_name_are_listed_as_they_were_given(cli):
+    _, listed, _ = cli("run", "-d", "synthetic:rows=50", "-d", "synthetic:rows=60", "-l", "popularity", "--dry-run")
+    assert {line.split()[0] for line in listed.splitlines()[1:]} == {"synthetic:rows=50", "synthetic:rows=60"}
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        '"synthetic:rows=60,labels=12"',
+        '{dataset = "./my rows.txt", delimiter = "tab", text_columns = ["a", "b"], label_columns = "c",'
+        ' label_separator = "none", split_seed = 3, scale_rows = true, propensity_a = 0.6}',
+    ],
+)
+def test_the_command_in_a_report_gives_the_same_results(cli, entry):
+    rows = (f"word{row % 7}\tterm{row % 5}\ttag {row % 3}, too\tother{row % 2}\n" for row in range(40))
+    Path("my rows.txt").write_text("a\tb\tc\td\n" + "".join(rows))
+    Path("one.toml").write_text(f'datasets = [{entry}]\nlearners = ["popularity"]\nreveal = [0]')
+    assert cli("run", "one.toml")[0] == 0
+
+    command = cli("report", "--format", "markdown")[1].split("```")[1].removeprefix("sh").replace("\\\n", "")
+    assert str(Path.cwd()) not in command
+    assert [job["state"] for job in jobs(cli, *shlex.split(command)[2:])] == ["cached"]

@@ -1,5 +1,6 @@
 """`xbench evaluate`: score predictions that another tool made."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -42,6 +43,7 @@ def command(
     from xbench.cli.console import print_json, say
     from xbench.exchange.outside_result import add_to_folder, score_predictions
     from xbench.exchange.predictions import read_scores
+    from xbench.experiment import Data
     from xbench.loading import load_dataset
     from xbench.results.mirror import sync
 
@@ -53,6 +55,7 @@ def command(
     result, ranking = score_predictions(
         scores, dataset, keys, name=variant, file=predictions, level=level, seed=seed, transductive=transductive
     )
+    result = replace(result, **Data(data, read_options).origin)
     folder = out or (Path("xbench-results") if name else None)
     if folder:
         result = add_to_folder(result, ranking, dataset, folder)

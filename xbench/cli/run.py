@@ -125,7 +125,9 @@ def _list_jobs(plan: Any, as_json: bool) -> None:
     table = Table(box=None, pad_edge=False)
     for heading in ("data set", "learner", "seed", "revealed", "state"):
         table.add_column(heading, overflow="fold")
+    sources = Counter(name for name, _ in {(row["dataset"], row["source"]) for row in rows})
     for row in rows:
-        table.add_row(*(str(row[name]) for name in ("dataset", "variant", "seed", "reveal", "state")))
+        name = row["source" if sources[row["dataset"]] > 1 else "dataset"]
+        table.add_row(name, *(str(row[column]) for column in ("variant", "seed", "reveal", "state")))
     out.print(table)
     say(", ".join(f"{count} {state}" for state, count in Counter(row["state"] for row in rows).items()))

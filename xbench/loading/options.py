@@ -17,6 +17,9 @@ SETTINGS_FILE = "dataset.toml"
 FILE_OPTIONS = ("train_file", "test_file", "label_file")
 LOADER_OPTIONS = ("format", "embeddings", "scale_rows", "propensity_a", "propensity_b")
 """Those that no format need heed."""
+SEPARATOR_OPTIONS = ("delimiter", "label_separator")
+SEPARATOR_NAMES = {"\t": "tab", " ": "space", "\n": "newline", "": "none"}
+"""For those that are hard to see in a command."""
 _CHARACTERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|", "newline": "\n"}
 _SPLIT = re.compile(r"random|(time|group|column):.+|fold:[1-9]\d*")
 
@@ -65,7 +68,7 @@ def _convert(name: str, value: Any, owner: str) -> Any:
         value = [str(each) if isinstance(each, int) else each for each in value]
     if name.endswith(("_column", "sheet")) and isinstance(value, int):
         value = str(value)
-    if name in ("delimiter", "label_separator") and isinstance(value, str):
+    if name in SEPARATOR_OPTIONS and isinstance(value, str):
         value = _CHARACTERS.get(value.casefold(), value)
         # "none" is a choice here, that a cell holds one label, and not the lack of one.
         value = "" if value.casefold() == "none" else value

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from xbench.escaping import printable
+from xbench.loading.options import SEPARATOR_NAMES, SEPARATOR_OPTIONS, flag
 from xbench.protocol import Level
 from xbench.registry import registry
 from xbench.report import wording
@@ -17,9 +18,9 @@ from xbench.results.record import Result
 
 def how_to_repeat(study: Study) -> Iterator[Block]:
     results, installed = study.results, registry().names("learners")
+    unnamed = "" if _latest_named(study).source else ". It was given by no name or path, so give -d its files"
     facts = {
-        "Data": f"fingerprint {results[0].fingerprint}. The command has only its name: "
-        "add any parameters that it had or, for files, give -d their path and the options that read them",
+        "Data": f"fingerprint {results[0].fingerprint}{unnamed}",
         "Versions": _distinct(result.versions for result in results),
         "Hardware": _distinct(result.hardware for result in results),
         "Tuned, so the command has the settings found for one seed": _variants(r for r in results if r.tuning),
@@ -42,22 +43,36 @@ def command(study: Study) -> str:
 
 
 def _run(study: Study, levels: Sequence[Level], specs: Sequence[str]) -> str:
-    first, keys = study.results[0], recorded_keys(study.results)
+    data, keys = _latest_named(study), recorded_keys(study.results)
+    reading = data.read_options | {"propensity_a": data.propensity_a, "propensity_b": data.propensity_b}
     options = {
-        "-d": first.dataset,
-        "--propensity-a": first.propensity_a,
-        "--propensity-b": first.propensity_b,
         "--reveal": _commas(levels),
         "--seeds": _commas(sorted({result.seed for result in study.results})),
-    }
-    scoring = {
         "--metrics": _commas(families(keys)),
         "-k": _commas(sorted({k_of(key) for key in keys})),
         "--depth": max(result.depth for result in study.results) or "",
         "--threads": max(result.threads or 0 for result in study.results) or "",
     }
-    lines = [f"xbench run {_flags(options)}", _flags(scoring), *(_flags({"-l": spec}) for spec in specs)]
-    return " \\\n  ".join(filter(None, lines))
+    lines = [
+        _quoted(["xbench", "run", "-d", data.source or data.dataset, *_reading_flags(reading)]),
+        _flags(options),
+        *(_flags({"-l": spec}) for spec in specs),
+    ]
+    return " \\\n  ".join(lines)
+
+
+def _latest_named(study: Study) -> Result:
+    """One data set may have been read from several places, of which the last is the likeliest to be there still."""
+    return max(study.results, key=lambda result: (result.source is not None, result.recorded_at))
+
+
+def _reading_flags(options: Mapping[str, Any]) -> Iterator[Any]:
+    for name, value in options.items():
+        if isinstance(value, bool):
+            yield flag(name if value else f"no_{name}")
+            continue
+        for each in value if isinstance(value, list) else [value]:
+            yield from (flag(name), SEPARATOR_NAMES.get(each, each) if name in SEPARATOR_OPTIONS else each)
 
 
 def _spec(results: Sequence[Result], level: Level) -> str:
@@ -70,7 +85,11 @@ def _spec(results: Sequence[Result], level: Level) -> str:
 
 
 def _flags(options: Mapping[str, Any]) -> str:
-    return " ".join(f"{flag} {shlex.quote(printable(str(value)))}" for flag, value in options.items() if value != "")
+    return _quoted(word for option in options.items() if option[1] != "" for word in option)
+
+
+def _quoted(words: Iterable[Any]) -> str:
+    return shlex.join(printable(str(word)) for word in words)
 
 
 def _variants(results: Iterable[Result]) -> str:

@@ -34,6 +34,10 @@ class Result:
     resting_memory_bytes: int | None = None
     """What the warmed-up process held before the fit, the training rows included."""
     model_bytes: int | None = None
+    source: str | None = None
+    """The name or path that the data set was given by. None for a `Dataset` from Python."""
+    read_options: dict[str, Any] = field(default_factory=dict)
+    """The reading options that were given with it."""
     fingerprint: str
     shape: dict[str, int]
     """`train_rows`, `test_rows`, `features` and `labels`."""

@@ -27,7 +27,7 @@ def dry_run(experiment: Experiment) -> list[dict[str, Any]]:
                     state = "to tune"
                 else:
                     state = "cached" if folder and stored_result(folder, blank, settings) else "to run"
-                names = ("dataset", "learner", "variant", "params", "reveal", "seed", "transductive")
+                names = ("dataset", "source", "learner", "variant", "params", "reveal", "seed", "transductive")
                 found[level] = {name: getattr(blank, name) for name in names} | {
                     "state": state,
                     "cached": state == "cached",

@@ -43,6 +43,11 @@ class Loaded:
         return digest(dataset.fingerprint, propensities, hashlib.sha256(names).hexdigest())
 
     @cached_property
+    def description(self) -> dict[str, Any]:
+        """The fields of a `Result` that come from the data set."""
+        return describe(self.dataset) | self.data.origin
+
+    @cached_property
     def validation(self) -> "Loaded":
         return Loaded(self.data, validation_dataset(self.dataset))
 
@@ -86,7 +91,7 @@ class Fit:
     def blank(self, level: Level) -> Result:
         """A level's record, as far as it is known before anything runs."""
         return Result(
-            **describe(self.series.loaded.dataset),
+            **self.series.loaded.description,
             learner=learner_name(type(self.learner)),
             variant=self.series.variant.name,
             params=as_json(settings_of(self.learner)),

@@ -18,7 +18,7 @@ from xbench.results.record import Result
 from xbench.scoring import score
 
 # A reused result takes these from the run that asks for it, as they are not part of its key.
-_NAMES = ("dataset", "learner", "variant", "filtered", "tuning")
+_NAMES = ("dataset", "source", "read_options", "learner", "variant", "filtered", "tuning")
 
 logger = logging.getLogger(__name__)
 

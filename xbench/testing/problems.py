@@ -1,6 +1,7 @@
 """The data that learners are checked on: one easy problem, and the awkward ones that real files turn out to be."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,15 @@ from xbench.dataset import Dataset
 _TOPICS, _FEATURES_A_TOPIC, _LABELS_A_TOPIC = 10, 6, 4
 
 
-def easy() -> Dataset:
+def easy(*, dense: bool = False) -> Dataset:
     """A row's topic gives it features, words and labels. Topics differ in frequency, so even counting beats chance."""
     X, Y = _topics(600)
-    return _dataset(X[:400], Y[:400], X[400:], Y[400:])
+    dataset = _dataset(X[:400], Y[:400], X[400:], Y[400:])
+    if not dense:
+        return dataset
+    return replace(
+        dataset, train=replace(dataset.train, features=X[:400]), test=replace(dataset.test, features=X[400:])
+    )
 
 
 def degenerate() -> Iterator[tuple[str, Dataset]]:

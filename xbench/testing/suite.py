@@ -43,6 +43,11 @@ def valid_ranking(learner: Learner) -> str:
         for k in (1, 5, dataset.label_space.size + 3):
             _rank(fitted, queries, k)
         _rank(fitted, queries.take(slice(0, 1)), 5)
+    if learner.accepts_dense:
+        try:
+            _rank(*_fit(learner, problems.easy(dense=True), WARM), 5)
+        except Exception as error:
+            raise Fault(f"it declares accepts_dense, but on dense features: {_describe(error)}") from error
     return "cold and warm, for one row and for many, and for k past the number of labels"
 
 
