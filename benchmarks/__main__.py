@@ -20,6 +20,7 @@ PARTS = {
     "sparsity": growth.pdsparse_by_labels,
     "scale": growth.million_labels,
     "soak": soak.soak,
+    "interrupts": soak.interrupts,
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Print each part's figures as Markdown tables.")

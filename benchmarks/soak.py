@@ -1,25 +1,31 @@
-"""Kills a grid at random moments, and checks that it ends as an undisturbed one does."""
+"""Kills a grid at random moments, and checks that it ends as an undisturbed one does. Also times Ctrl-C."""
 
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 import time
 from collections import Counter
 from pathlib import Path
+from statistics import median
 
 import psutil
 
 from benchmarks.common import Bench, show
 
-KILLS = 50
+KILLS, INTERRUPTS = 50, 20
 GRID = f"""
 datasets = ["synthetic:rows=400,labels=100,features=300"]
 learners = ["popularity", "knn", "co-occurrence", "wrmf:factors=8"]
 seeds = {list(range(25))}
 reveal = [0, 40]
 jobs = 2
+"""
+LONG_RUN = """
+datasets = ["synthetic:rows=20000"]
+learners = ["popularity", "wrmf", "pfastrexml:trees=1000"]
 """
 
 
@@ -63,6 +69,23 @@ def soak(bench: Bench) -> None:
     show([outcome])
     if lost or survivors or found != expected or not outcome["MLflow runs"] == outcome["held once and finished"] == 100:
         raise SystemExit("The soak failed.")
+
+
+def interrupts(bench: Bench) -> None:
+    """Seconds from Ctrl-C to the exit, at random moments of a long run that has results to mirror."""
+    grid = bench.scratch / "long.toml"
+    grid.write_text(LONG_RUN)
+    moments, waits, survivors = random.Random(0), [], 0
+    for attempt in range(INTERRUPTS):
+        run = _start(grid, bench.scratch / f"interrupted-{attempt}")
+        time.sleep(moments.uniform(0.2, 8))
+        family = psutil.Process(run.pid).children(recursive=True)
+        pressed = time.monotonic()
+        run.send_signal(signal.SIGINT)
+        run.communicate()
+        waits.append(time.monotonic() - pressed)
+        survivors += _still_running(family)
+    show([{"presses": len(waits), "median s": median(waits), "longest s": max(waits), "processes left": survivors}])
 
 
 def _start(grid: Path, out: Path, **environment: str) -> subprocess.Popen[bytes]:
