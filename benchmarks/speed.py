@@ -80,22 +80,28 @@ def against_published(bench: Bench) -> None:
 
 
 def two_threads(bench: Bench) -> None:
-    """Wall time on one thread over that on two, as medians of three alternating runs on citeulike-tags."""
-    learners = ["pfastrexml", "swiftxml", "wrmf", "sleec-lite"]
-    runs = pd.concat(
-        bench.run(bench.path("citeulike-tags"), learners, [40], threads=count, out=bench.scratch / "threads")
-        for count in (1, 2) * 3
-    )
-    times = runs.groupby(["threads", "variant"], sort=False)[
-        ["fit_seconds", "fit_cpu_seconds", "rank_seconds"]
-    ].median()
-    one, two = times.loc[1], times.loc[2]
-    gains = {
-        "fit": one.fit_seconds / two.fit_seconds,
-        "cores busy in the fit": two.fit_cpu_seconds / two.fit_seconds,
-        "rank": one.rank_seconds / two.rank_seconds,
-    }
-    show(pd.DataFrame(gains).rename_axis("learner").reset_index().to_dict("records"))
+    """Wall time on one thread over that on two, on citeulike-tags.
+
+    A shared machine's speed drifts within a minute, so the runs come in pairs, back to back. Short fits get more pairs.
+    """
+
+    def gains(learner: str) -> dict[str, float]:
+        one, two = (
+            bench.run(bench.path("citeulike-tags"), [learner], [40], threads=count, out=bench.scratch / "threads")
+            for count in (1, 2)
+        )
+        return {
+            "fit": one.fit_seconds.item() / two.fit_seconds.item(),
+            "cores busy in the fit": two.fit_cpu_seconds.item() / two.fit_seconds.item(),
+            "rank": one.rank_seconds.item() / two.rank_seconds.item(),
+        }
+
+    rows = []
+    for learner, pairs in {"pfastrexml": 5, "swiftxml": 5, "wrmf": 15, "sleec-lite": 15}.items():
+        found = pd.DataFrame(gains(learner) for _ in range(pairs))
+        spreads = {name: f"{each.median():.2f} ({each.min():.2f} to {each.max():.2f})" for name, each in found.items()}
+        rows.append({"learner": learner, "pairs": pairs, **spreads})
+    show(rows)
     print(f"\nIndependent matrix products, which show what this machine allows, gain {_gain_on_products():.2f}.")
 
 
