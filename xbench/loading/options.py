@@ -19,8 +19,9 @@ LOADER_OPTIONS = ("format", "embeddings", "scale_rows", "propensity_a", "propens
 """Those that no format need heed."""
 SEPARATOR_OPTIONS = ("delimiter", "label_separator")
 SEPARATOR_NAMES = {"\t": "tab", " ": "space", "\n": "newline", "": "none"}
-"""For those that are hard to see in a command."""
-_CHARACTERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|", "newline": "\n"}
+"""For those that are hard to see in a command. "none" is a choice, that a cell holds one label, not the lack of one."""
+_CHARACTERS = {name: character for character, name in SEPARATOR_NAMES.items()}
+_CHARACTERS |= {"\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
 _SPLIT = re.compile(r"random|(time|group|column):.+|fold:[1-9]\d*")
 
 
@@ -70,8 +71,6 @@ def _convert(name: str, value: Any, owner: str) -> Any:
         value = str(value)
     if name in SEPARATOR_OPTIONS and isinstance(value, str):
         value = _CHARACTERS.get(value.casefold(), value)
-        # "none" is a choice here, that a cell holds one label, and not the lack of one.
-        value = "" if value.casefold() == "none" else value
     if name == "first_feature" and value in ("0", "1"):
         value = int(value)
     value = parameters(ReadOptions)[name].convert(value, owner)
