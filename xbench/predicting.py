@@ -56,7 +56,7 @@ def texts_in(inputs: Any) -> list[str] | None:
     """The texts, if that is what the input is: one text, or a list, array or column of them."""
     if isinstance(inputs, str):
         return [inputs]
-    if hasattr(inputs, "columns") and any(isinstance(cell, str) for cell in np.asarray(inputs)[:1].flat):
+    if hasattr(inputs, "columns") and any(isinstance(cell, str) for cell in _first_row(inputs)):
         if len(inputs.columns) > 1:
             raise InputError(f"the table has {len(inputs.columns)} columns; give its texts alone, as in table['text']")
         inputs = np.asarray(inputs)[:, 0]
@@ -67,6 +67,11 @@ def texts_in(inputs: Any) -> list[str] | None:
     if 0 < len(strays) < len(items):
         raise InputError(f"row {strays[0]} is {items[strays[0]]!r:.40}, not a text; write '' for a row that has none")
     return None if strays else items
+
+
+def _first_row(table: Any) -> Iterable[Any]:
+    """Cut before it is converted, as a table of features may be large."""
+    return np.asarray(getattr(table, "iloc", table)[:1]).flat
 
 
 def known_matrix(model: "Model", known: Known) -> csr_array:
