@@ -19,9 +19,10 @@ DATA = Path(os.environ.get("XBENCH_DATA") or ROOT.parent / "shared" / "data")
 
 
 def data_path(name):
-    """A folder of real data, or a skip where it is missing."""
+    """A folder of real data. Where it is missing a test skips, but in CI it fails."""
     if not (DATA / name).exists():
-        pytest.skip(f"the data set {name} is missing; point XBENCH_DATA at the folder that holds it")
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"the data set {name} is missing; point XBENCH_DATA at the folder that holds it")
     return DATA / name
 
 
