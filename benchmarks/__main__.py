@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks import growth, overheads, soak, speed, warmtree
 from benchmarks.common import Bench
-from xbench.runner.costs import hardware
+from xbench.runner.process.resources import hardware
 
 PARTS = {
     "speed": speed.against_the_authors,

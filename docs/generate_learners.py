@@ -7,8 +7,8 @@ from typing import Any, Literal, get_args, get_origin
 
 import xbench
 from xbench.parameters import Parameter, descriptions
-from xbench.registry import OWN_DISTRIBUTION, registry
-from xbench.specs import learner_class, learner_name, user_parameters
+from xbench.registry.discovery import OWN_DISTRIBUTION, learner_name, registry
+from xbench.specs.parse import learner_class, user_parameters
 
 PAGE = Path(__file__).with_name("learners.md")
 _INTRODUCTION = """\

@@ -9,9 +9,9 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from tests.mirror.folders import client_of, runs_of
-from tests.plugins.test_docs import EXAMPLE, TUTORIAL, blocks
 from tests.support import ROOT
+from tests.test_docs import EXAMPLE, TUTORIAL, blocks
+from tests.tracking.folders import client_of, runs_of
 
 UV = find_uv_bin()
 UNSET = ("PYTHONPATH", "VIRTUAL_ENV", "XBENCH_MLFLOW", "XBENCH_DATA", "MLFLOW_EXPERIMENT_NAME")

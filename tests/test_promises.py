@@ -13,10 +13,10 @@ from scipy.sparse import csr_array
 
 import xbench
 import xbench.testing
-from xbench import hookspecs
 from xbench.cli import app
 from xbench.parameters import parameters
-from xbench.registry import registry
+from xbench.registry import hookspecs
+from xbench.registry.discovery import registry
 
 FIXTURES = Path(__file__).with_name("fixtures")
 RELEASED = tomllib.loads((FIXTURES / "released.toml").read_text())

@@ -7,19 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from xbench.api import run
+    from xbench.data import load_dataset
     from xbench.dataset import Dataset, Featuriser, LabelSpace, Rows, SplitKeys
     from xbench.errors import InputError, Unsupported
     from xbench.estimator import Estimator
-    from xbench.hookspecs import hookimpl
     from xbench.learner import Learner, Task
-    from xbench.loading import load_dataset
     from xbench.metric import Metric, Outcome
     from xbench.model import Model, load_model
     from xbench.parameters import Tune
     from xbench.ranking import Ranking
+    from xbench.registry.hookspecs import hookimpl
+    from xbench.runner.api import run
     from xbench.scoring import evaluate
     from xbench.sources import DatasetSource, Format, ReadOptions
+    from xbench.storage.atomic import cache_folder
 
 __version__ = "0.1.0"
 
@@ -42,6 +43,7 @@ __all__ = [
     "Task",
     "Tune",
     "Unsupported",
+    "cache_folder",
     "evaluate",
     "hookimpl",
     "load_dataset",
@@ -51,19 +53,20 @@ __all__ = [
 
 # Imported on first use, so that `xbench --help` does not wait for SciPy.
 _NAMES_BY_MODULE = {
-    "api": ["run"],
+    "runner.api": ["run"],
     "dataset": ["Dataset", "Featuriser", "LabelSpace", "Rows", "SplitKeys"],
     "errors": ["InputError", "Unsupported"],
     "estimator": ["Estimator"],
-    "hookspecs": ["hookimpl"],
+    "registry.hookspecs": ["hookimpl"],
     "learner": ["Learner", "Task"],
-    "loading": ["load_dataset"],
+    "data": ["load_dataset"],
     "metric": ["Metric", "Outcome"],
     "model": ["Model", "load_model"],
     "parameters": ["Tune"],
     "ranking": ["Ranking"],
     "scoring": ["evaluate"],
     "sources": ["DatasetSource", "Format", "ReadOptions"],
+    "storage.atomic": ["cache_folder"],
 }
 
 if not TYPE_CHECKING:

@@ -16,10 +16,11 @@ from xbench.errors import InputError
 from xbench.learner import Learner, Task
 from xbench.matrices import as_labels, empty
 from xbench.metric import Outcome
-from xbench.predicting import rank_new_labels, texts_in
+from xbench.model.predict import rank_new_labels, texts_in
+from xbench.model.train import inductive
 from xbench.ranking import PAD, Ranking
-from xbench.specs import RUNNER_FIELDS, build_learner, learner_name, reconfigure, settings_of
-from xbench.training import inductive
+from xbench.registry.discovery import learner_name
+from xbench.specs.parse import RUNNER_FIELDS, build_learner, reconfigure, settings_of
 
 _PREFIX = "learner__"
 

@@ -114,15 +114,17 @@ class Learner(Configurable):
 
     def save(self, folder: str | Path) -> None:
         """Write the parameters, and the attributes that end in `_`, as JSON and npz."""
-        from xbench.saving import save_learner
+        from xbench.storage.learner_state import save_learner
 
         save_learner(self, Path(folder))
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
         """Read what `save` wrote."""
-        from xbench.saving import load_learner
+        from xbench.storage.learner_state import load_learner, saved_class
 
+        if cls is Learner:  # through the saved class's own `load`, which may read more than this does
+            return saved_class(Path(folder)).load(folder)
         return load_learner(cls, Path(folder))
 
 

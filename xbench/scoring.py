@@ -8,7 +8,7 @@ from xbench.dataset import Dataset
 from xbench.errors import InputError
 from xbench.metric import Metric, Outcome
 from xbench.ranking import Ranking
-from xbench.registry import registry
+from xbench.registry.discovery import registry
 
 DEFAULT_METRICS = ("P", "nDCG", "PSP", "PSnDCG")
 DEFAULT_KS = (1, 3, 5)

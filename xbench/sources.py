@@ -8,10 +8,10 @@ from typing import IO, Annotated, Literal
 from annotated_types import Ge, Gt, Le, Lt
 
 from xbench.dataset import Dataset, LabelSpace, Rows
-from xbench.decoding import read_text
 from xbench.errors import InputError
 from xbench.parameters import Configurable
-from xbench.streams import open_data, text_blocks
+from xbench.storage.decoding import read_text
+from xbench.storage.streams import open_data, text_blocks
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 import xbench
 from tests.support import easy_dataset
-from xbench.runner import messages
+from xbench.runner.process import messages
 
 X, Y = np.array([[1, 0], [0, 0.5], [2, 3]]), np.array([[1, 0, 0], [0, 1, 0], [1, 0, 1]])
 

@@ -1,6 +1,1 @@
-import pytest
-
-
-@pytest.fixture(autouse=True)
-def no_mlflow(monkeypatch):
-    monkeypatch.setenv("XBENCH_MLFLOW", "off")
+from tests.plugins.formats.conftest import cache, notes  # noqa: F401

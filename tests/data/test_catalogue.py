@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import xbench
-from xbench import catalogue
-from xbench.catalogue import download, entries
+from xbench.data import catalogue
+from xbench.data.catalogue import download, entries
 
 TRAIN, TEST = "0 0:1\n1 1:1\n0,2 0:1 3:1\n2 2:1\n", "0 0:1\n1,2 1:1\n"
 FILES = {"Tiny/train.txt": "4 4 3\n" + TRAIN, "Tiny/test.txt": "2 4 3\n" + TEST}

@@ -13,9 +13,9 @@ from sklearn.datasets import load_svmlight_file
 
 import xbench
 from tests.support import data_path, easy_dataset
-from xbench.exchange.predictions import read_scores
-from xbench.exchange.writers import LAYOUTS, write_dataset, write_labels
-from xbench.summary import summarise
+from xbench.data.export import LAYOUTS, write_dataset, write_labels
+from xbench.data.summary import summarise
+from xbench.external.read import read_scores
 
 VALUES = st.just(0.0) | st.floats(width=32, allow_nan=False, allow_infinity=False)
 WORDS = st.text(st.characters(categories=("L", "N", "P", "S"), include_characters=" "), min_size=1, max_size=6)

@@ -7,9 +7,9 @@ from sklearn.metrics import precision_score, recall_score
 
 import xbench
 from tests.report import made
-from xbench.report import breakdowns
-from xbench.report.charts import pareto_front
+from xbench.report.analysis import breakdowns
 from xbench.report.palette import COLOURS, looks
+from xbench.report.sections.charts import pareto_front
 
 
 def test_recall_by_frequency_by_hand():

@@ -6,8 +6,8 @@ import pytest
 
 from tests.report import made
 from tests.support import real_dataset
-from xbench import catalogue
-from xbench.report.published import publication
+from xbench.data import catalogue
+from xbench.report.analysis.published import publication
 from xbench.scoring import parse_metric
 
 EURLEX = {"train_rows": 15539, "test_rows": 3809, "features": 5000, "labels": 3993}

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from xbench.results import statistics
-from xbench.results.statistics import Terms
+from xbench.report.analysis import statistics
+from xbench.report.analysis.statistics import Terms
 
 
 def mean_of(values):

@@ -7,25 +7,26 @@ from rich.console import Console
 
 from tests.report import made
 from xbench.cli import console
-from xbench.report import accuracy, latex, remarks, repeating
+from xbench.report.analysis.selection import Selection
 from xbench.report.blocks import Command
 from xbench.report.document import Document, Section
-from xbench.report.selection import Selection
+from xbench.report.render import latex
+from xbench.report.sections import accuracy, reproduce, summary
 from xbench.runner.progress import Display
 
 
 def study_of(folder, **filters):
-    (study,) = Selection(**filters).studies(folder, folder.results())
-    return study
+    (board,) = Selection(**filters).boards(folder, folder.results())
+    return board
 
 
 def test_parameters_that_differ_by_level_are_named_and_repeated_at_their_level(folder):
     data = made.dataset(test_rows=40)
     made.add(folder, data, "a", levels=(0, 40), params={"C": 1, "trees": 5})
     made.add(folder, data, "a", levels=(80,), params={"C": 32, "trees": 5})
-    study = study_of(folder)
-    assert remarks.notes(study) == ["a: its parameters differ by level (C)."]
-    text = repeating.command(study)
+    board = study_of(folder)
+    assert summary.notes(board) == ["a: its parameters differ by level (C)."]
+    text = reproduce.command(board)
     commands = [shlex.split(line) for line in text.replace("\\\n", "").splitlines()]
     settings = {words[words.index("--reveal") + 1]: words[-1] for words in commands}
     assert settings == {"0,40": "a:C=1,trees=5", "80": "a:C=32,trees=5"}
@@ -35,7 +36,7 @@ def test_parameters_that_differ_by_level_are_named_and_repeated_at_their_level(f
 def test_parameters_that_differ_between_seeds_call_for_another_run(folder):
     for seed in (0, 1):
         made.add(folder, made.dataset(test_rows=40), "a", seeds=(seed,), params={"C": seed})
-    assert remarks.notes(study_of(folder)) == ["a: its parameters differ between seeds; run it again with all of them."]
+    assert summary.notes(study_of(folder)) == ["a: its parameters differ between seeds; run it again with all of them."]
 
 
 def test_a_data_set_keeps_its_learners_under_any_of_its_names(folder):

@@ -13,7 +13,7 @@ from tests.runner.learners import Parrot, Spy, entries
 from tests.runner.support import run, write_data
 from tests.support import ROOT, easy_dataset
 from xbench import protocol, scoring
-from xbench.registry import KINDS, Registry
+from xbench.registry.discovery import KINDS, Registry
 from xbench.results.folder import ResultsFolder
 
 

@@ -15,9 +15,9 @@ def command(
     from rich.text import Text
 
     from xbench.cli.console import out
-    from xbench.escaping import printable
-    from xbench.specs import build_learner
+    from xbench.specs.parse import build_learner
     from xbench.testing.isolated import verdicts
+    from xbench.util.text import printable
 
     build_learner(learner)  # a wrong name or parameter is bad input, not a failed check
     failures, said = 0, set()

@@ -28,8 +28,9 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print the differences as JSON.")] = False,
 ) -> None:
     """Test the differences between two results folders, or between two learners in one."""
-    from xbench.report import difference_tables, terminal
-    from xbench.report.differences import Side, differences, learner_side
+    from xbench.report.analysis.comparison import Side, differences, learner_side
+    from xbench.report.render import terminal
+    from xbench.report.sections import comparison
     from xbench.results.folder import ResultsFolder
 
     if folder is None and _are_folders(a, b):
@@ -44,7 +45,7 @@ def command(
     if as_json:
         print_json([dataclasses.asdict(each) for each in found])
     else:
-        terminal.print_blocks(difference_tables.blocks(old, new, found), out)
+        terminal.print_blocks(comparison.blocks(old, new, found), out)
     if fail_on_regression and any(each.is_regression for each in found):
         raise typer.Exit(1)
 

@@ -23,8 +23,8 @@ def info(
 ) -> None:
     """Show the shape, the density, the tail of rare labels, and what may mislead."""
     from xbench.cli.console import print_json, say
-    from xbench.loading import load_dataset
-    from xbench.summary import summarise
+    from xbench.data import load_dataset
+    from xbench.data.summary import summarise
 
     summary = summarise(load_dataset(data, **read_options))
     if as_json:
@@ -38,9 +38,8 @@ def info(
 @command.command()
 def fetch(names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Names in the catalogue.")]) -> None:
     """Download data sets of the catalogue, check them, and print where they are kept."""
-    from xbench import catalogue
     from xbench.cli.console import say
-    from xbench.loading import load_dataset
+    from xbench.data import catalogue, load_dataset
 
     for entry in [catalogue.entry(name) for name in names]:
         if load_dataset(entry.name).catalogue_entry:
@@ -60,9 +59,9 @@ def convert(
 ) -> None:
     """Write a data set, as xbench splits and featurises it, in a layout that other tools read."""
     from xbench.cli.console import say
-    from xbench.exchange.staging import check_free
-    from xbench.exchange.writers import write_dataset
-    from xbench.loading import load_dataset
+    from xbench.data import load_dataset
+    from xbench.data.export import write_dataset
+    from xbench.storage.staging import check_free
 
     check_free(out)
     dataset = load_dataset(data, **read_options)
@@ -85,9 +84,9 @@ def reveal(
     """Export the labels that a level reveals, so that another tool can take part in warm start."""
     from xbench import protocol
     from xbench.cli.console import say
-    from xbench.exchange.numeric_text import matrix_text
-    from xbench.exchange.writers import write_labels
-    from xbench.loading import load_dataset
+    from xbench.data import load_dataset
+    from xbench.data.export import write_labels
+    from xbench.data.numeric_text import matrix_text
 
     chosen = protocol.parse_level(level)
     dataset = load_dataset(data, **read_options)

@@ -41,11 +41,11 @@ def command(
     """Score another tool's predictions for the test rows, exactly as a run would."""
     from xbench import protocol, scoring
     from xbench.cli.console import print_json, say
-    from xbench.exchange.outside_result import add_to_folder, score_predictions
-    from xbench.exchange.predictions import read_scores
+    from xbench.data import load_dataset
     from xbench.experiment import Data
-    from xbench.loading import load_dataset
-    from xbench.results.mirror import sync
+    from xbench.external.read import read_scores
+    from xbench.external.score import add_to_folder, score_predictions
+    from xbench.tracking import sync
 
     asked, level = selection(None, None, metrics, ks), protocol.parse_level(reveal)
     keys = scoring.metric_keys(asked.metrics or scoring.DEFAULT_METRICS, asked.ks or scoring.DEFAULT_KS)

@@ -15,7 +15,7 @@ def command(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One of them, to see its parameters.")] = None,
 ) -> None:
     """Show the learners, metrics, data sets, formats and plugins on offer."""
-    from xbench import listing
+    from xbench.cli import listing
 
     if kind is not None and kind not in _KINDS:
         raise InputError(f"{unknown_name('kind', kind, _KINDS)} (one learner is `xbench list learners NAME`)")

@@ -41,11 +41,11 @@ def command(
     from dataclasses import replace
 
     from xbench.errors import InputError
-    from xbench.exchange.predictions import read_scores
+    from xbench.external.read import read_scores
     from xbench.model import load_model
-    from xbench.predicting import known_matrix, predictions, queries_for
-    from xbench.runner.costs import usable_cores
-    from xbench.specs import parse_spec
+    from xbench.model.predict import known_matrix, predictions, queries_for
+    from xbench.runner.process.resources import usable_cores
+    from xbench.specs.parse import parse_spec
 
     if file and texts:
         raise InputError("give either a file or --text, not both")
@@ -68,8 +68,8 @@ def _read(file: Path, model: "Model", read_options: dict[str, Any]) -> "Rows":
     import tempfile
 
     from xbench.cli.console import say
+    from xbench.data import read_rows
     from xbench.errors import InputError
-    from xbench.loading import read_rows
 
     if str(file) != "-":
         context: dict[str, Any] = {

@@ -77,7 +77,7 @@ def command(
     With no -l, it compares swiftxml, pfastrexml, pdsparse, sleec-lite, wrmf, warmtree and popularity.
     """
     from xbench.experiment import DEFAULT_DATASET, Data, Experiment, Variant
-    from xbench.experiment_file import read_experiment
+    from xbench.experiment.toml import read_experiment
 
     flags: dict[str, Any] = {"reveal": reveal, "metrics": metrics, "k": k, "seeds": seeds, "depth": depth}
     flags |= {"out": out_folder, "threads": threads, "jobs": jobs, "timeout": timeout, "memory": memory}

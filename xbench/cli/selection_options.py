@@ -7,7 +7,7 @@ import typer
 from xbench.errors import InputError
 
 if TYPE_CHECKING:
-    from xbench.report.selection import Selection
+    from xbench.report.analysis.selection import Selection
 
 Datasets = Annotated[
     list[str] | None,
@@ -24,7 +24,7 @@ Ks = Annotated[list[str] | None, typer.Option("-k", metavar="1,3,5", help="The k
 
 
 def selection(datasets: Datasets, learners: Learners, metrics: Metrics, ks: Ks) -> "Selection":
-    from xbench.report.selection import Selection
+    from xbench.report.analysis.selection import Selection
 
     for k in _items(ks):
         if not (k.isdecimal() and len(k) < 10):

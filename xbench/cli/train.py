@@ -40,15 +40,16 @@ def command(
     from rich.progress import Progress
 
     from xbench.cli.console import err, say
+    from xbench.data import load_dataset
     from xbench.errors import InputError
-    from xbench.exchange.staging import check_free
-    from xbench.loading import load_dataset
     from xbench.model import Model, replaceable
+    from xbench.model.train import inductive
     from xbench.protocol import parse_level
-    from xbench.results.recall import recall_learner
-    from xbench.runner.costs import usable_cores
-    from xbench.specs import learner_name, parse_spec
-    from xbench.training import inductive
+    from xbench.registry.discovery import learner_name
+    from xbench.results.lookup import recall_learner
+    from xbench.runner.process.resources import usable_cores
+    from xbench.specs.parse import parse_spec
+    from xbench.storage.staging import check_free
 
     if from_results is None and (variant or reveal):
         raise InputError("--variant and --reveal choose a stored result; name its folder with --from-results")

@@ -16,12 +16,12 @@ def command(
     from xbench.cli.console import say
     from xbench.errors import InputError
     from xbench.results.folder import ResultsFolder
-    from xbench.results.mirror import Mirror, server
-    from xbench.results.mirror.target import Target
+    from xbench.tracking import Mirror, ui_server
+    from xbench.tracking.target import Target
 
     target = Target.of(ResultsFolder(folder).path)
     has_own_ui = target.uri.startswith(("http://", "https://"))
-    port = 0 if has_own_ui else server.free_port(port)
+    port = 0 if has_own_ui else ui_server.free_port(port)
     say(f"Updating MLflow at {target} ...")
     experiment = Mirror(folder).finish(on_demand=True)
     if experiment is None:
@@ -31,8 +31,8 @@ def command(
         return
     say("Starting its UI ...")
     try:
-        with server.serving(target, port) as process:
-            _print_links(f"http://{server.HOST}:{port}", experiment)
+        with ui_server.serving(target, port) as process:
+            _print_links(f"http://{ui_server.HOST}:{port}", experiment)
             say("Press Ctrl-C to stop.")
             process.wait()
     except KeyboardInterrupt:
@@ -41,7 +41,7 @@ def command(
 
 
 def _print_links(address: str, experiment: str) -> None:
-    from xbench.results.mirror.views import links
+    from xbench.tracking.views import links
 
     for name, link in links(address, experiment).items():
         print(f"{name.capitalize() + ':':8}{link}", flush=True)

@@ -19,11 +19,11 @@ import numpy as np
 
 from xbench.dataset import Dataset
 from xbench.errors import InputError
-from xbench.files import atomic_write, read_versioned, write_json
 from xbench.metric import Outcome
 from xbench.ranking import Ranking
 from xbench.results.record import Result, digest
 from xbench.results.stored_dataset import StoredDataset
+from xbench.storage.atomic import atomic_write, read_versioned, write_json
 
 FORMAT, VERSION = "xbench-results", 1
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)

@@ -12,11 +12,11 @@ from scipy.sparse import csr_array
 
 from xbench import protocol
 from xbench.dataset import Dataset, inverse_propensities, label_counts
-from xbench.files import atomic_write
 from xbench.metric import Outcome
-from xbench.packing import Arrays, pack, unpack
 from xbench.ranking import Ranking
 from xbench.results.record import Result
+from xbench.storage.atomic import atomic_write
+from xbench.storage.serialize import Arrays, pack, unpack
 
 _EXCERPT_CHARACTERS = 160
 

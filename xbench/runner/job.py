@@ -8,7 +8,7 @@ from xbench.dataset import Dataset
 from xbench.protocol import Level
 from xbench.ranking import Ranking
 from xbench.results.record import Status
-from xbench.runner.code import Code
+from xbench.runner.code.bundle import Code
 
 
 class Cancelled(Exception):

@@ -9,18 +9,19 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from xbench.data import load_dataset
 from xbench.dataset import Dataset
 from xbench.errors import InputError
 from xbench.experiment import Data, Experiment, Settings, Variant
 from xbench.learner import Learner
-from xbench.loading import load_dataset
 from xbench.protocol import Level
+from xbench.registry.discovery import learner_name
 from xbench.results.record import Result, digest
 from xbench.results.stored_dataset import describe
-from xbench.runner.code import Code, package_digest
+from xbench.runner.code.bundle import Code, package_digest
 from xbench.runner.job import Job, Limits
 from xbench.runner.validation import validation_dataset
-from xbench.specs import learner_name, settings_of
+from xbench.specs.parse import settings_of
 
 MAX_RESULTS = 1_000_000
 

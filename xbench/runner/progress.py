@@ -8,7 +8,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from rich.table import Column
 from rich.text import Text
 
-from xbench.escaping import printable
+from xbench.util.text import printable
 
 Update = Callable[[str, float, float], None]
 

@@ -16,17 +16,17 @@ from rich.console import Console
 from xbench.errors import InputError
 from xbench.experiment import Experiment, Settings
 from xbench.learner import unmet_need
-from xbench.local_code import refuse_while_importing
 from xbench.protocol import Level
 from xbench.results.folder import ResultsFolder
-from xbench.results.mirror import Mirror
 from xbench.results.record import Result
 from xbench.runner.job import Answer, Cancelled, Executor, JobFiles
-from xbench.runner.local import LocalExecutor
 from xbench.runner.plan import Fit, Series, plan
+from xbench.runner.process.executor import LocalExecutor
 from xbench.runner.progress import Display, Update
 from xbench.runner.recorder import Recorder
 from xbench.runner.tuning import Study, check_optuna
+from xbench.specs.local_files import refuse_while_importing
+from xbench.tracking import Mirror
 
 T = TypeVar("T")
 
@@ -67,7 +67,7 @@ def _explaining_write_errors(folder: ResultsFolder) -> Iterator[None]:
 def _executor(settings: Settings, cancel: threading.Event) -> contextlib.AbstractContextManager[Executor]:
     if settings.scheduler is None:
         return contextlib.nullcontext(LocalExecutor(settings.jobs, cancel.is_set))
-    from xbench.runner.cluster import ClusterExecutor
+    from xbench.runner.dask.executor import ClusterExecutor
 
     return contextlib.closing(ClusterExecutor(settings.scheduler, settings.jobs, cancel))
 

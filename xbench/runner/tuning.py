@@ -13,7 +13,6 @@ from typing import Any
 from xbench import protocol
 from xbench.errors import InputError
 from xbench.experiment import Settings
-from xbench.files import write_json
 from xbench.learner import Learner, unmet_need
 from xbench.metric import Outcome
 from xbench.parameters import Parameter
@@ -23,7 +22,8 @@ from xbench.runner.plan import Fit, Series, as_json
 from xbench.runner.recorder import series_names
 from xbench.runner.validation import validation_level
 from xbench.scoring import score
-from xbench.specs import settings_of, user_parameters
+from xbench.specs.parse import settings_of, user_parameters
+from xbench.storage.atomic import write_json
 
 _RANDOM_TRIALS = 5
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from xbench.errors import unknown_name
 from xbench.learner import Learner
-from xbench.specs import build_learner
+from xbench.specs.parse import build_learner
 from xbench.testing.suite import SUITE, judge
 
 __all__ = ["CHECKS", "check_learner"]

@@ -7,9 +7,9 @@ import sys
 import threading
 from collections.abc import Iterator
 
-from xbench.orphans import end_group, end_with_parent
-from xbench.specs import build_learner
+from xbench.specs.parse import build_learner
 from xbench.testing.suite import SUITE, Verdict, judge
+from xbench.util.subprocesses import end_group, end_with_parent
 
 
 def verdicts(spec: str, seconds: float) -> Iterator[Verdict]:

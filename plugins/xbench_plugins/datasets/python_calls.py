@@ -17,7 +17,7 @@ from annotated_types import Ge
 from scipy.sparse import csr_array
 
 import xbench
-from xbench_plugins.cache import cache_folder
+from xbench import cache_folder
 from xbench_plugins.datasets import python_source
 from xbench_plugins.datasets.python_source import Function, functions_in, source_files
 

@@ -3,17 +3,18 @@
 from pathlib import Path
 
 import xbench
-from xbench_plugins.formats import companions, splitting
-from xbench_plugins.formats.folders import FolderFormat, matching, require
-from xbench_plugins.formats.label_files import named_space
-from xbench_plugins.formats.text import as_many_lines_as, read_lines
-from xbench_plugins.formats.vocabulary import label_matrix, names_in, text_rows
+from xbench_plugins.formats.common import splitting
+from xbench_plugins.formats.common.file_names import FolderFormat, matching, require
+from xbench_plugins.formats.common.label_matrix import label_matrix, names_in, text_rows
+from xbench_plugins.formats.common.text import as_many_lines_as, read_lines
+from xbench_plugins.formats.sidecars import assemble
+from xbench_plugins.formats.sidecars.labels import named_space
 
 
 class AttentionXml(FolderFormat):
     """AttentionXML's texts, one a line, and its label names, with spaces between."""
 
-    understands = (*companions.OPTIONS, "split", "label_separator")
+    understands = (*assemble.OPTIONS, "split", "label_separator")
 
     def detect(self, path: Path) -> bool:
         return bool(matching(path, r"train_labels\.txt") and matching(path, r"(train|test)(_raw)?_texts\.txt"))
@@ -23,7 +24,7 @@ class AttentionXml(FolderFormat):
         names = names_in(row for _, labels in sides for row in labels)
         rows = [text_rows(texts, label_matrix(labels, names)) for texts, labels in sides]
         space = named_space(path, options, names)
-        return companions.assemble(path, options, splitting.two_sides(rows, options, path), space)
+        return assemble.assemble(path, options, splitting.two_sides(rows, options, path), space)
 
 
 def _read_side(folder: Path, side: str, options: xbench.ReadOptions) -> tuple[list[str], list[list[str]]]:

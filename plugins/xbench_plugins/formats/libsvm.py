@@ -10,13 +10,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import xbench
-from xbench_plugins.formats import companions, splitting
-from xbench_plugins.formats.folders import FolderFormat, files_in, suffix, train_and_test
-from xbench_plugins.formats.label_files import label_count, named_space, numbered_space
+from xbench_plugins.formats.common import splitting
+from xbench_plugins.formats.common.file_names import FolderFormat, files_in, suffix, train_and_test
+from xbench_plugins.formats.common.label_matrix import label_matrix, names_in, unlabelled
+from xbench_plugins.formats.common.text import first_lines
 from xbench_plugins.formats.numeric.lines import Lines, NamedLabels, read_without_header
-from xbench_plugins.formats.tables.reading import SUFFIXES
-from xbench_plugins.formats.text import first_lines
-from xbench_plugins.formats.vocabulary import label_matrix, names_in, unlabelled
+from xbench_plugins.formats.sidecars import assemble
+from xbench_plugins.formats.sidecars.labels import label_count, named_space, numbered_space
+from xbench_plugins.formats.table_io.reading import SUFFIXES
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ Labelled = tuple[list[csr_array], xbench.LabelSpace]
 class Libsvm(FolderFormat):
     """LIBSVM's lines of `labels index:value ...`, multilabel or multiclass, with numbers or names as labels."""
 
-    understands = (*companions.OPTIONS, *splitting.OPTIONS, "first_feature")
+    understands = (*assemble.OPTIONS, *splitting.OPTIONS, "first_feature")
 
     def detect(self, path: Path) -> bool:
         return any(map(_fits, files_in(path)))
@@ -47,7 +48,7 @@ class Libsvm(FolderFormat):
                 raise xbench.InputError(f"{file} is empty; export or download it again")
         first, features = _features(parts, files, options.first_feature)
         sides = splitting.two_sides(list(map(xbench.Rows, features, labels)), options, path)
-        return companions.assemble(path, options, sides, space, read_options={"first_feature": first})
+        return assemble.assemble(path, options, sides, space, read_options={"first_feature": first})
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         lines = read_without_header(path, named=True)
@@ -57,7 +58,7 @@ class Libsvm(FolderFormat):
 
 
 def _fits(file: Path) -> bool:
-    if suffix(file) in SUFFIXES or companions.is_companion(file):
+    if suffix(file) in SUFFIXES or assemble.is_companion(file):
         return False
     first = next((line for line in first_lines(file) if ":" in line or not _LABELS_ALONE.fullmatch(line)), "")
     return bool(_WITH_PAIRS.fullmatch(first))

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import xbench
-from xbench_plugins.formats import companions, splitting
-from xbench_plugins.formats.arrays import read_matrix
-from xbench_plugins.formats.folders import FolderFormat, files_in, find, matching, require, suffix
-from xbench_plugins.formats.text import listed
-from xbench_plugins.formats.vocabulary import no_columns, unlabelled
+from xbench_plugins.formats.common import splitting
+from xbench_plugins.formats.common.file_names import FolderFormat, files_in, find, matching, require, suffix
+from xbench_plugins.formats.common.label_matrix import no_columns, unlabelled
+from xbench_plugins.formats.common.matrix_files import read_matrix
+from xbench_plugins.formats.common.text import listed
+from xbench_plugins.formats.sidecars import assemble
 
 
 class Npz(FolderFormat):
     """PECOS's matrices, as SciPy or NumPy saves them. The features may lie in a subfolder."""
 
-    understands = (*companions.OPTIONS, "split", "train_file", "test_file")
+    understands = (*assemble.OPTIONS, "split", "train_file", "test_file")
 
     def detect(self, path: Path) -> bool:
         return bool(matching(path, _pattern("y", "trn"))) if path.is_dir() else suffix(path) in (".npz", ".npy")
@@ -26,7 +27,7 @@ class Npz(FolderFormat):
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
         labels = [require(path, f"Y.{side}.npz", _pattern("y", side)) for side in ("trn", "tst")]
         sides = [_rows(*pair) for pair in zip(_feature_files(path, options), labels, strict=True)]
-        return companions.assemble(path, options, splitting.two_sides(sides, options, path))
+        return assemble.assemble(path, options, splitting.two_sides(sides, options, path))
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         return unlabelled(read_matrix(path, "features"), label_space)

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 import xbench
-from xbench_plugins.formats import companions, splitting
-from xbench_plugins.formats.folders import FolderFormat, files_in, find, matching, require, train_and_test
+from xbench_plugins.formats.common import splitting
+from xbench_plugins.formats.common.file_names import FolderFormat, files_in, find, matching, require, train_and_test
+from xbench_plugins.formats.common.label_matrix import no_columns, unlabelled
+from xbench_plugins.formats.common.text import first_lines
 from xbench_plugins.formats.numeric.lines import read_with_header
-from xbench_plugins.formats.text import first_lines
-from xbench_plugins.formats.vocabulary import no_columns, unlabelled
+from xbench_plugins.formats.sidecars import assemble
 
 _HEADER = re.compile(r"-?\d+(\s+-?\d+){1,2}\s*(#.*)?")
 _SEPARATE = r"(trn|tst)_x_(y|xf)\.txt"
@@ -20,7 +21,7 @@ _SEPARATE = r"(trn|tst)_x_(y|xf)\.txt"
 class Repository(FolderFormat):
     """The Extreme Classification Repository's numeric text: combined, with split files, or separate."""
 
-    understands = (*companions.OPTIONS, *splitting.OPTIONS)
+    understands = (*assemble.OPTIONS, *splitting.OPTIONS)
 
     def detect(self, path: Path) -> bool:
         return bool(matching(path, _SEPARATE)) or any(map(_has_header, files_in(path)))
@@ -35,7 +36,7 @@ class Repository(FolderFormat):
             sides = _fold(sides[0], path, options)
         else:
             sides = splitting.two_sides(sides, options, path)
-        return companions.assemble(path, options, sides)
+        return assemble.assemble(path, options, sides)
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         is_matrix = len("".join(first_lines(path)[:1]).partition("#")[0].split()) == 2
@@ -45,7 +46,7 @@ class Repository(FolderFormat):
 
 def _has_header(file: Path) -> bool:
     """Bare numbers on the first line alone: a table of interactions has them on every line."""
-    if companions.is_companion(file) or not (lines := first_lines(file)):
+    if assemble.is_companion(file) or not (lines := first_lines(file)):
         return False
     return bool(_HEADER.fullmatch(lines[0])) and not (len(lines) > 1 and re.fullmatch(r"[\d.]+(\s+[\d.]+)+", lines[1]))
 
@@ -86,7 +87,7 @@ def _fold(rows: xbench.Rows, folder: Path, options: xbench.ReadOptions) -> list[
 
 
 def _row_numbers(file: Path, fold: int, rows: int) -> np.ndarray:
-    table, lines = companions.read_integers(file)
+    table, lines = assemble.read_integers(file)
     if fold > table.shape[1]:
         raise xbench.InputError(f"{file} has {table.shape[1]} folds, so there is no fold {fold}; choose one of them")
     numbers = table[:, fold - 1]

@@ -3,19 +3,20 @@
 from pathlib import Path
 
 import xbench
-from xbench_plugins.formats import companions, splitting
-from xbench_plugins.formats.folders import FolderFormat, matching, require
-from xbench_plugins.formats.label_files import label_count
-from xbench_plugins.formats.limits import LIMITS
-from xbench_plugins.formats.raw_records import RawRecord, read_raw
-from xbench_plugins.formats.text import first_lines, quoted
-from xbench_plugins.formats.vocabulary import matrix_of, text_rows
+from xbench_plugins.formats.common import splitting
+from xbench_plugins.formats.common.file_names import FolderFormat, matching, require
+from xbench_plugins.formats.common.label_matrix import matrix_of, text_rows
+from xbench_plugins.formats.common.limits import LIMITS
+from xbench_plugins.formats.common.raw_records import RawRecord, read_raw
+from xbench_plugins.formats.common.text import first_lines, quoted
+from xbench_plugins.formats.sidecars import assemble
+from xbench_plugins.formats.sidecars.labels import label_count
 
 
 class RepositoryRaw(FolderFormat):
     """The Repository's raw JSON lines, with `uid`, `title`, `content` and `target_ind`."""
 
-    understands = (*companions.OPTIONS, "split")
+    understands = (*assemble.OPTIONS, "split")
 
     def detect(self, path: Path) -> bool:
         start = "".join(line for file in matching(path, r"trn\.jsonl?") for line in first_lines(file))
@@ -31,7 +32,7 @@ class RepositoryRaw(FolderFormat):
             labels.append([_labels(record, file, count or LIMITS["labels"]) for record in records])
         size = count or 1 + max((label for rows in labels for row in rows for label in row), default=-1)
         sides = [text_rows(side, matrix_of(rows, size)) for side, rows in zip(texts, labels, strict=True)]
-        return companions.assemble(path, options, splitting.two_sides(sides, options, path))
+        return assemble.assemble(path, options, splitting.two_sides(sides, options, path))
 
 
 def _labels(record: RawRecord, file: Path, limit: int) -> list[int]:

@@ -10,6 +10,7 @@ import xbench
 
 Ids = NDArray[np.int32]
 Offsets = NDArray[np.int64]
+Signs = NDArray[np.int8]
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 

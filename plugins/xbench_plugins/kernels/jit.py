@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numba
 
-from xbench_plugins.cache import cache_folder
+from xbench import cache_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -6,7 +6,7 @@ from scipy import sparse
 import xbench
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets, to_kernel, to_scipy
 from xbench_plugins.kernels.jit import kernel
-from xbench_plugins.kernels.products import top_products
+from xbench_plugins.kernels.sparse_topk import top_products
 from xbench_plugins.kernels.topk import offer
 
 _BLOCK_ROWS = 8192

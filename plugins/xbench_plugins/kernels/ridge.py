@@ -11,7 +11,7 @@ import numpy as np
 from xbench_plugins.kernels.arrays import Csr, Doubles, Floats
 from xbench_plugins.kernels.dense import add_scaled
 from xbench_plugins.kernels.jit import fast_kernel
-from xbench_plugins.kernels.lanes import LANES, aligned_zeros, load, plus_scaled, store, zeros
+from xbench_plugins.kernels.simd import LANES, aligned_zeros, load, plus_scaled, store, zeros
 from xbench_plugins.kernels.threads import map_ranges
 
 _PANEL = 2 * LANES

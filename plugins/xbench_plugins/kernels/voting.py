@@ -6,7 +6,7 @@ from scipy import sparse
 
 import xbench
 from xbench_plugins.kernels.arrays import Doubles, label_counts, to_kernel
-from xbench_plugins.kernels.products import top_products
+from xbench_plugins.kernels.sparse_topk import top_products
 
 
 def rank_by_votes(

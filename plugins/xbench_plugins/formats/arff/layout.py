@@ -12,12 +12,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import xbench
-from xbench_plugins.formats import companions, splitting
 from xbench_plugins.formats.arff.syntax import MISSING, ArffFile, parse
-from xbench_plugins.formats.folders import FolderFormat, files_in, matching, suffix, train_and_test
-from xbench_plugins.formats.label_files import named_space
-from xbench_plugins.formats.text import first_lines, listed, quoted
-from xbench_plugins.formats.vocabulary import unlabelled
+from xbench_plugins.formats.common import splitting
+from xbench_plugins.formats.common.file_names import FolderFormat, files_in, matching, suffix, train_and_test
+from xbench_plugins.formats.common.label_matrix import unlabelled
+from xbench_plugins.formats.common.text import first_lines, listed, quoted
+from xbench_plugins.formats.sidecars import assemble
+from xbench_plugins.formats.sidecars.labels import named_space
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 class Arff(FolderFormat):
     """ARFF, dense or sparse, with its labels named in Mulan's XML file or counted by MEKA's `-C n`."""
 
-    understands = (*companions.OPTIONS, *splitting.OPTIONS, "label_columns")
+    understands = (*assemble.OPTIONS, *splitting.OPTIONS, "label_columns")
 
     def detect(self, path: Path) -> bool:
         return any(map(_fits, files_in(path)))
@@ -42,7 +43,7 @@ class Arff(FolderFormat):
         names = [name for attribute in attributes for name in attribute.columns]
         sides = splitting.two_sides([_rows(file, chosen) for file in files], options, path)
         settled = {"label_columns": [attribute.name for attribute in attributes]}
-        return companions.assemble(path, options, sides, named_space(path, options, names), read_options=settled)
+        return assemble.assemble(path, options, sides, named_space(path, options, names), read_options=settled)
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         file, labels = parse(path, options.encoding), set(options.label_columns or label_space.names or ())

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import xbench
-from xbench_plugins.formats.text import quoted
+from xbench_plugins.formats.common.text import quoted
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)", re.IGNORECASE)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 import xbench
-from xbench_plugins.formats.limits import LIMITS, check_limit
-from xbench_plugins.formats.text import quoted
+from xbench_plugins.formats.common.limits import LIMITS, check_limit
+from xbench_plugins.formats.common.text import quoted
 
 _STRAY_LINES = 1_000_000
 _CONTENT_LINE = re.compile(rb"^[ \t\r]*([^#\s][^#\n]*).*\n", re.MULTILINE)

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import xbench
-from xbench_plugins.formats import companions
-from xbench_plugins.formats.label_files import named_space
-from xbench_plugins.formats.tables import roles
-from xbench_plugins.formats.tables.cells import as_list, clean_label, clean_text
+from xbench_plugins.formats.common.label_matrix import label_matrix, names_in, text_rows
+from xbench_plugins.formats.common.text import listed, quoted
+from xbench_plugins.formats.sidecars import assemble
+from xbench_plugins.formats.sidecars.labels import named_space
+from xbench_plugins.formats.table_io import roles
+from xbench_plugins.formats.table_io.cells import as_list, clean_label, clean_text
+from xbench_plugins.formats.table_io.names import is_familiar, is_singular
+from xbench_plugins.formats.table_io.table import Table
 from xbench_plugins.formats.tables.label_cells import ONE_LABEL, parse_labels, warn_of_slips
-from xbench_plugins.formats.tables.names import is_familiar, is_singular
-from xbench_plugins.formats.tables.sides import split, split_column
-from xbench_plugins.formats.tables.table import Table
-from xbench_plugins.formats.text import listed, quoted
-from xbench_plugins.formats.vocabulary import label_matrix, names_in, text_rows
+from xbench_plugins.formats.tables.splits import split, split_column
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def read_documents(path: Path, tables: Sequence[Table], options: xbench.ReadOpti
         "known_column": options.known_column,
         "label_separator": separator,
     }
-    return companions.assemble(
+    return assemble.assemble(
         path,
         options,
         [rows.take(sides.train), rows.take(sides.test)],

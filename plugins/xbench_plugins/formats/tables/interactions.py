@@ -10,16 +10,16 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import xbench
-from xbench_plugins.formats import companions
-from xbench_plugins.formats.label_files import named_space
-from xbench_plugins.formats.splitting import rule
-from xbench_plugins.formats.tables import names
-from xbench_plugins.formats.tables.cells import clean_label
-from xbench_plugins.formats.tables.sides import split, split_column
-from xbench_plugins.formats.tables.table import Table
+from xbench_plugins.formats.common.label_matrix import label_matrix, names_in, no_columns, ordered
+from xbench_plugins.formats.common.splitting import rule
+from xbench_plugins.formats.common.text import listed, quoted
+from xbench_plugins.formats.sidecars import assemble
+from xbench_plugins.formats.sidecars.labels import named_space
+from xbench_plugins.formats.table_io import names
+from xbench_plugins.formats.table_io.cells import clean_label
+from xbench_plugins.formats.table_io.table import Table
+from xbench_plugins.formats.tables.splits import split, split_column
 from xbench_plugins.formats.tables.times import time_ranks
-from xbench_plugins.formats.text import listed, quoted
-from xbench_plugins.formats.vocabulary import label_matrix, names_in, no_columns, ordered
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def read_interactions(path: Path, tables: Sequence[Table], options: xbench.ReadO
         sides = split([_first_rows(tables[0], user, users, options)], options, users)
         rows = _rows(label_matrix(list(parts[0].values()), items))
         halves = [rows.take(sides.train), rows.take(sides.test)]
-        dataset = companions.assemble(path, options, halves, space, split_keys=sides.keys)
+        dataset = assemble.assemble(path, options, halves, space, split_keys=sides.keys)
     return replace(dataset, read_options={"user_column": user, "item_column": item})
 
 
@@ -148,9 +148,9 @@ def _given_sides(
     hidden = label_matrix([list(set(row).difference(train.get(user, ()))) for user, row in test.items()], items)
     sides = [_rows(label_matrix(list(train.values()), items)), _rows(hidden)]
     if not known.nnz:
-        return companions.assemble(path, options, sides, space)
+        return assemble.assemble(path, options, sides, space)
     log.info("%s: the test users' training items leave their rankings, and --reveal given shows them", path)
-    return companions.assemble(path, options, sides, space, known=known, excluded=known)
+    return assemble.assemble(path, options, sides, space, known=known, excluded=known)
 
 
 def _rows(labels: csr_array) -> xbench.Rows:

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 import xbench
-from xbench_plugins.formats.tables.cells import Cell, as_cell, as_list, clean_label, narrow
-from xbench_plugins.formats.text import listed, quoted
+from xbench_plugins.formats.common.text import listed, quoted
+from xbench_plugins.formats.table_io.cells import Cell, as_cell, as_list, clean_label, narrow
 
 log = logging.getLogger(__name__)
 

@@ -5,19 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 import xbench
-from xbench_plugins.formats import companions, label_files, splitting
-from xbench_plugins.formats.folders import FolderFormat, files_in, plain_name, suffix, train_and_test
-from xbench_plugins.formats.tables.delimited import DELIMITERS
+from xbench_plugins.formats.common import splitting
+from xbench_plugins.formats.common.file_names import FolderFormat, files_in, plain_name, suffix, train_and_test
+from xbench_plugins.formats.common.text import first_bytes, first_lines
+from xbench_plugins.formats.sidecars import assemble, labels
+from xbench_plugins.formats.table_io.delimited import DELIMITERS
+from xbench_plugins.formats.table_io.reading import BINARY, SUFFIXES, read_table
+from xbench_plugins.formats.table_io.table import Table
 from xbench_plugins.formats.tables.documents import read_documents, read_new_documents
 from xbench_plugins.formats.tables.interactions import holds_interactions, read_interactions, read_new_users
-from xbench_plugins.formats.tables.reading import BINARY, SUFFIXES, read_table
-from xbench_plugins.formats.tables.table import Table
-from xbench_plugins.formats.text import first_bytes, first_lines
 
 _PAIRS_FILE = re.compile(r"(interactions|ratings)\.(csv|tsv|dat|txt|parquet)|u\.data")
 _SHARD = re.compile(r"-(?P<number>\d{5})-of-(?P<count>\d{5})[^.]*")
 _NOT_ROWS = re.compile(r"(sample_?submission|dataset_info|state|config|meta(data)?)\.\w+")
-_OPTIONS = (*companions.OPTIONS, *splitting.OPTIONS, "delimiter", "header_row", "sheet", "user_column", "item_column")
+_OPTIONS = (*assemble.OPTIONS, *splitting.OPTIONS, "delimiter", "header_row", "sheet", "user_column", "item_column")
 
 
 class TextTable(FolderFormat):
@@ -86,7 +87,7 @@ def _fits(file: Path) -> bool:
     name = plain_name(file)
     if (shard := _SHARD.search(name)) and int(shard["number"]) > 0:
         return False
-    if _NOT_ROWS.fullmatch(name) or any(re.fullmatch(pattern, name) for pattern in label_files.NAMES):
+    if _NOT_ROWS.fullmatch(name) or any(re.fullmatch(pattern, name) for pattern in labels.NAMES):
         return False
     return suffix(file) in SUFFIXES or (
         bool(re.fullmatch(r"(train|test|data)(\.txt|\.dat)?", name)) and _is_delimited(file)

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import xbench
-from xbench_plugins.formats.tables.cells import clean_label
-from xbench_plugins.formats.tables.table import Table
-from xbench_plugins.formats.text import quoted
+from xbench_plugins.formats.common.text import quoted
+from xbench_plugins.formats.table_io.cells import clean_label
+from xbench_plugins.formats.table_io.table import Table
 
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d{2})(?!\d)(.*)")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids
-from xbench_plugins.kernels.elementary import exp_minus, log_one_plus
+from xbench_plugins.kernels.fast_math import exp_minus, log_one_plus
 from xbench_plugins.kernels.jit import fast_kernel, kernel
 from xbench_plugins.kernels.randomness import Stream, shuffle
 from xbench_plugins.learners.forests.sparse_rows import add, entries

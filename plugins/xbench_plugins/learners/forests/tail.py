@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from xbench_plugins.kernels.arrays import Csr, Floats, scale_rows, to_kernel
-from xbench_plugins.kernels.elementary import exp_minus, log_one_plus
+from xbench_plugins.kernels.fast_math import exp_minus, log_one_plus
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.threads import map_ranges
 from xbench_plugins.learners.forests.sparse_rows import add, dot, entries, erase, stacked

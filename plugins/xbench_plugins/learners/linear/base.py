@@ -8,7 +8,7 @@ from scipy import sparse
 
 import xbench
 from xbench_plugins.kernels.arrays import to_kernel, with_bias
-from xbench_plugins.kernels.products import top_products
+from xbench_plugins.kernels.sparse_topk import top_products
 
 
 class LinearLearner(xbench.Learner):

@@ -1,6 +1,6 @@
 """Squared-hinge classifiers for a block of labels at once, one in each SIMD lane.
 
-Each lane does the dual coordinate descent of `kernels.svm` on a problem of its own. They share the order of the rows,
+Each lane does dual coordinate descent (Hsieh et al. 2008) on a problem of its own. They share the order of the rows,
 so one read of a row, and one cache line for each of its features, serve them all.
 """
 
@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xbench_plugins.kernels.arrays import Csr, Floats, Ids
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Signs
 from xbench_plugins.kernels.jit import fast_kernel, inline_kernel
-from xbench_plugins.kernels.lanes import LANES, aligned_zeros, load, plus_scaled, store, zeros
 from xbench_plugins.kernels.prefetch import prefetch
 from xbench_plugins.kernels.randomness import Stream, shuffle
-from xbench_plugins.kernels.svm import Signs
+from xbench_plugins.kernels.simd import LANES, aligned_zeros, load, plus_scaled, store, zeros
 
 # The descent starts on the positives and about this many other rows, which already put most rows beyond the margin.
 _FIRST_NEGATIVES = 1000

@@ -8,8 +8,8 @@ from scipy import sparse
 
 import xbench
 from xbench_plugins.kernels.arrays import Ids, label_counts, row_norms, to_kernel, unit_rows, with_bias
-from xbench_plugins.kernels.lanes import LANES
 from xbench_plugins.kernels.randomness import new_stream
+from xbench_plugins.kernels.simd import LANES
 from xbench_plugins.kernels.threads import map_ranges
 from xbench_plugins.learners.linear.base import LinearLearner
 from xbench_plugins.learners.linear.blocks import Problem, fit_block

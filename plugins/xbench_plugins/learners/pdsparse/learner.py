@@ -6,7 +6,7 @@ from annotated_types import Ge, Gt, Le
 
 import xbench
 from xbench_plugins.kernels.arrays import to_kernel
-from xbench_plugins.kernels.products import top_products
+from xbench_plugins.kernels.sparse_topk import top_products
 from xbench_plugins.learners.pdsparse.solver import Search, Solver
 
 

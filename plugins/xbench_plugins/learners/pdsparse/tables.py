@@ -11,7 +11,7 @@ import psutil
 
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
 from xbench_plugins.kernels.jit import inline_kernel, kernel
-from xbench_plugins.kernels.lanes import aligned_zeros
+from xbench_plugins.kernels.simd import aligned_zeros
 from xbench_plugins.learners.pdsparse.buckets import BUCKET, SLOTS, insert
 
 PLAIN = 0

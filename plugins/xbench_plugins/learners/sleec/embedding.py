@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids, to_kernel, unit_rows
 from xbench_plugins.kernels.dense import add_scaled, dot, even_blocks, gram, multiply, random_vectors, transform
 from xbench_plugins.kernels.jit import fast_kernel, kernel
-from xbench_plugins.kernels.products import top_products
+from xbench_plugins.kernels.sparse_topk import top_products
 from xbench_plugins.kernels.threads import map_threads
 
 _POWER_STEPS = 3

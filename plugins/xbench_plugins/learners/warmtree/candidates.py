@@ -8,7 +8,7 @@ import numpy as np
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets, to_kernel
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.topk import offer, padded, sort_best_first
-from xbench_plugins.learners.warmtree.sources import Frequencies, Question, Source, TreeSource
+from xbench_plugins.learners.warmtree.candidate_sources import Frequencies, Question, Source, TreeSource
 
 BLOCK_ROWS = 512
 # A source's proposal in place r, from 0, gets the credit 1 / (r + _PLACE_OFFSET).

@@ -9,13 +9,13 @@ import xbench
 from xbench_plugins.kernels.arrays import Floats, Ids
 from xbench_plugins.kernels.threads import one_blas_thread
 from xbench_plugins.kernels.topk import rank_rows
+from xbench_plugins.learners.warmtree.candidate_sources import Question
 from xbench_plugins.learners.warmtree.candidates import BLOCK_ROWS, gather
-from xbench_plugins.learners.warmtree.lessons import Examiner
-from xbench_plugins.learners.warmtree.panel import Trainer, label_sources, neighbour_sources
+from xbench_plugins.learners.warmtree.fit_sources import Trainer, label_sources, neighbour_sources
 from xbench_plugins.learners.warmtree.rehearsal import held_out_folds
 from xbench_plugins.learners.warmtree.reranker import Lessons, fit_reranker
 from xbench_plugins.learners.warmtree.search import best_first
-from xbench_plugins.learners.warmtree.sources import Question
+from xbench_plugins.learners.warmtree.training_data import Examiner
 from xbench_plugins.learners.warmtree.views import Scaling
 
 

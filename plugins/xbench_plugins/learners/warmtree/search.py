@@ -8,8 +8,8 @@ from scipy import sparse
 import xbench
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids, to_kernel
 from xbench_plugins.kernels.jit import fast_kernel, kernel
-from xbench_plugins.kernels.products import top_products
 from xbench_plugins.kernels.pruning import largest_entries
+from xbench_plugins.kernels.sparse_topk import top_products
 
 _POSTINGS = 1500
 _QUERY_ENTRIES = 100

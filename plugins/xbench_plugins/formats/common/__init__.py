@@ -1,0 +1,1 @@
+"""What all formats share: file names, lines of text, limits and splits."""

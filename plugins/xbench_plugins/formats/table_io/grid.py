@@ -1,0 +1,132 @@
+"""Finding the table in a grid of cells: below any title, above any totals, and without its empty rows and columns."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import xbench
+from xbench_plugins.formats.common.text import quoted
+from xbench_plugins.formats.table_io.cells import Cell, as_list, clean_text, folded
+from xbench_plugins.formats.table_io.names import is_familiar
+from xbench_plugins.formats.table_io.table import Table
+
+log = logging.getLogger(__name__)
+
+SAMPLE_ROWS = 200
+_MOST_TITLE_ROWS = 30
+_NUMBER = re.compile(r"[-+$€£]?\d[\d.,\s]*%?")
+_TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|合计|合計|итого")
+_UNIT = re.compile(r"\([^()'\"]*\)|:?-+:?")
+
+
+class Row(NamedTuple):
+    number: int
+    cells: list[str]
+    empty_above: int = 0
+    """How many rows of empty cells lie just above it."""
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
+
+
+class Header(NamedTuple):
+    place: int
+    """Which row it is, or -1 if there is none."""
+    familiar: int
+    """How many of its cells are names that the user gave, or that such columns often have."""
+
+
+def find_header(rows: Sequence[Row], options: xbench.ReadOptions) -> Header:
+    """The first row that is about as full as the data, unless another near it has more familiar names."""
+    asked = _asked_for(options)
+    top = rows[:_MOST_TITLE_ROWS]
+    familiar = [len({name for name in row.filled if is_familiar(name) or folded(name) in asked}) for row in top]
+    if options.header_row is not None:
+        place = next((at for at, row in enumerate(rows) if row.number >= options.header_row > 0), -1)
+        return Header(place, familiar[place] if 0 <= place < len(top) else 0)
+    usual = Counter(len(row.filled) for row in rows[:SAMPLE_ROWS]).most_common(1)[0][0]
+    full = [at for at, row in enumerate(top) if len(row.filled) >= min(usual, max(2, usual - 1))] or [0]
+
+    def could_be(at: int) -> bool:
+        # The further down, the more likely it is that familiar words are data.
+        filled, depth = len(top[at].filled), at - full[0]
+        if familiar[at] < 2:
+            return depth == 0 or (at in full and depth <= 2 and familiar[at] == 1)
+        return depth <= 5 or familiar[at] == filled or filled > len(top[full[0]].filled)
+
+    place = max(filter(could_be, range(len(top))), key=lambda at: (familiar[at], -at))
+    is_numbers = all(_NUMBER.fullmatch(cell) for cell in top[place].filled)
+    return Header(-1, 0) if is_numbers and not _is_counting(top[place]) else Header(place, familiar[place])
+
+
+def to_table(path: Path, rows: list[Row], options: xbench.ReadOptions, unit: str) -> Table:
+    """`rows` are those that are not blank. Only lines of text can be too short or too long, and not a sheet's rows."""
+    if unit != "line":
+        rows = rows[:1] + [row._replace(empty_above=row.number - above.number - 1) for above, row in pairwise(rows)]
+    place = find_header(rows, options).place
+    if place > 0:
+        log.info("%s: the header is taken to be %s %s; --header-row names another", path, unit, rows[place].number)
+    header = rows[place].cells if place >= 0 else [""] * max(len(row.cells) for row in rows)
+    body = _without_remarks(path, rows[place + 1 :], header, unit)
+    if not body:
+        raise xbench.InputError(f"{path} has a header but no rows; export it again")
+    if unit == "line":
+        _check_widths(path, body, len(header))
+    columns: dict[str, list[Cell]] = {}
+    for at in range(max(len(header), *(len(row.cells) for row in body))):
+        name = clean_text(header[at]) if at < len(header) else ""
+        cells: list[Cell] = [row.cells[at] if at < len(row.cells) else "" for row in body]
+        if name in columns:  # as Jira exports a row's labels
+            cells = [[*as_list(left), *as_list(right)] for left, right in zip(columns[name], cells, strict=True)]
+        if name or any(map(as_list, cells)):
+            columns[name or str(at + 1)] = cells
+    gaps = {row.number: row.empty_above for row in body if row.empty_above}
+    return Table(path, columns, [row.number for row in body], unit, gaps)
+
+
+def _asked_for(options: xbench.ReadOptions) -> set[str]:
+    single = (options.known_column, options.user_column, options.item_column)
+    names = [*(options.text_columns or ()), *(options.label_columns or ()), *filter(None, single)]
+    return {folded(part) for name in names for part in (name, *name.split(",")) if not part.isdecimal()}
+
+
+def _is_counting(row: Row) -> bool:
+    """As pandas names columns that have no names."""
+    return row.filled == [str(number) for number in range(len(row.filled))]
+
+
+def _without_remarks(path: Path, rows: list[Row], header: list[str], unit: str) -> list[Row]:
+    """Less a row of units, the header again where files were joined, and totals or a footnote at the end."""
+    names = [clean_text(cell) for cell in header]
+    skipped = [row for row in rows if row.cells[-1:] == header[-1:] and list(map(clean_text, row.cells)) == names]
+    if rows and all(_UNIT.fullmatch(cell) for cell in rows[0].filled):
+        skipped.append(rows[0])
+    for row in reversed(rows[1:]):
+        is_total = _TOTAL.fullmatch(folded(row.filled[0])) and all(map(_NUMBER.fullmatch, row.filled[1:]))
+        if not (is_total or (unit == "line" and len(row.cells) == 1 and len(header) > 2)):
+            break
+        skipped.append(row)
+    for row in sorted(skipped)[:3]:
+        log.warning("%s, %s %s: %s is not data, and is skipped", path, unit, row.number, quoted(" ".join(row.filled)))
+    numbers = {row.number for row in skipped}
+    return [row for row in rows if row.number not in numbers]
+
+
+def _check_widths(path: Path, rows: Sequence[Row], width: int) -> None:
+    for row in rows:
+        if len(row.cells) > width and any(cell.strip() for cell in row.cells[width:]):
+            raise xbench.InputError(
+                f"{path}, line {row.number}: there are {len(row.cells)} fields, but the header has {width}; "
+                "put double quotes round a cell that holds the delimiter, or give --delimiter or --header-row"
+            )
+    if short := [row.number for row in rows if len(row.cells) < width]:
+        log.warning(
+            "%s: %s lines, from line %s on, have fewer fields than the header, and their last cells are left empty; "
+            "a cell that holds a line break needs double quotes",
+            *(path, len(short), short[0]),
+        )

@@ -1,0 +1,114 @@
+"""What the name of a column says that it holds."""
+
+import re
+
+from xbench_plugins.formats.table_io.cells import folded
+
+# In the order in which a row's texts are joined, so that the order of the columns does not matter.
+_TEXT_WORDS = [
+    "title",
+    "subject",
+    "headline",
+    "heading",
+    "summary",
+    "question",
+    "query",
+    "abstract",
+    "description",
+    "desc",
+    "text",
+    "texts",
+    "content",
+    "contents",
+    "body",
+    "message",
+    "document",
+    "sentence",
+    "article",
+    "review",
+    "comment",
+    "tweet",
+    "post",
+    "plot",
+    "synopsis",
+    "overview",
+    "narrative",
+    "details",
+    "utterance",
+    "titel",
+    "titre",
+    "titulo",
+    "título",
+    "betreff",
+    "beschreibung",
+    "descripcion",
+    "descripción",
+    "texte",
+    "texto",
+]
+_NAME = re.compile(r"((product|item|package|project|app) )?name|product|package")
+_SURE_LABELS = "labels?|tags?|targets?"
+_LIKELY_LABELS = (
+    "categor(y|ies)|class(es)?|topics?|genres?|keywords?|subjects|intents?|terms|codes|"
+    "kategorien?|etiquetas?|catégories?|categorías?"
+)
+_LABEL_TIERS = (
+    rf"({_SURE_LABELS})",
+    rf"({_SURE_LABELS}) (names?|ids?|ind|list|\d+)",
+    rf"(?!(known|given|pred\w*|num|n|number|has) ).* ({_SURE_LABELS})",
+    rf"({_LIKELY_LABELS}|y)( (names?|ids?|list|\d+))?",
+    rf"(?!(known|given|pred\w*|num|n|number|has) ).* ({_LIKELY_LABELS})",
+    r"(label|class|category) (index|idx)",
+)
+_USER = re.compile(r"(user|customer|member|session|visitor|reviewer|client|basket|order|playlist) ?(id|name)?|uid")
+_ITEM = re.compile(
+    r"(item|product|movie|song|track|book|article|artist|business|game|app) ?(id|name)?|iid|asin|isbn|sku"
+)
+
+
+def text_rank(name: str) -> int | None:
+    """Where a column so named comes among a row's texts, if its name says that it is one."""
+    words = [word for word in folded(name).split() if not word.isdecimal()]
+    if _NAME.fullmatch(" ".join(words)):
+        return -1
+    return _TEXT_WORDS.index(words[-1]) if words and words[-1] in _TEXT_WORDS else None
+
+
+def label_tier(name: str) -> int | None:
+    """How surely a column so named holds the labels, with 0 the surest."""
+    return next((tier for tier, pattern in enumerate(_LABEL_TIERS) if re.fullmatch(pattern, folded(name))), None)
+
+
+def mentions_labels(name: str) -> bool:
+    """Such a column, `label_text` say, would give the answer away if it were read as text."""
+    return bool(re.search(rf"\b({_SURE_LABELS}|{_LIKELY_LABELS}|known)\b", folded(name)))
+
+
+def suggests_outcome(name: str) -> bool:
+    """Such a column is usually filled in after the labels were chosen."""
+    return bool(re.search(r"\b(resolution|solution|answers?|reply|response|outcome|root cause)\b", folded(name)))
+
+
+def is_feedback(name: str) -> bool:
+    return bool(re.fullmatch(r"(is )?(rating|score|click(ed|s)?|liked?|purchased?|bought)", folded(name)))
+
+
+def is_singular(name: str) -> bool:
+    """`category` and `tag2` suggest one label a cell, and `tags` several."""
+    return bool(re.search(r"\b(label|tag|target|category|class|topic|genre|intent)( name| \d+)?$", folded(name)))
+
+
+def is_user(name: str) -> bool:
+    return bool(_USER.fullmatch(folded(name)))
+
+
+def is_item(name: str) -> bool:
+    return bool(_ITEM.fullmatch(folded(name)))
+
+
+def is_familiar(name: str) -> bool:
+    """Whether a cell reads as the name of a column."""
+    if len(name) > 40 or name.rstrip().endswith(":"):
+        return False
+    known = text_rank(name) is not None or label_tier(name) is not None or is_user(name) or is_item(name)
+    return (known and len(folded(name).split()) <= 3) or folded(name) == "id"

@@ -1,0 +1,110 @@
+"""Tables that are stored as records: JSON and Parquet."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import xbench
+from xbench_plugins.formats.common.limits import check_expansion, check_limit
+from xbench_plugins.formats.common.text import quoted
+from xbench_plugins.formats.table_io.cells import Cell, as_cell
+from xbench_plugins.formats.table_io.table import Table
+
+MAX_KEYS = 5000
+_BETWEEN = re.compile(r"(?:[\s,\ufeff\x1e]+|(?://|#).*)*")
+
+
+def read_json(path: Path, text: str) -> Table:
+    """One object a line, or one array of objects, or what pandas writes."""
+    try:
+        numbered = list(_values(path, text))
+        unit = "line"
+        if len(numbered) == 1 and (records := _unwrapped(numbered[0][1])) is not None:
+            numbered, unit = list(enumerate(records, 1)), "record"
+        for number, record in numbered:
+            if not isinstance(record, dict):
+                raise xbench.InputError(
+                    f"{path}, {unit} {number}: {quoted(json.dumps(record))} is not an object; "
+                    'write each row like {"text": "...", "labels": ["a", "b"]}'
+                )
+        return _table(path, [record for _, record in numbered], [number for number, _ in numbered], unit)
+    except RecursionError:
+        raise xbench.InputError(f"{path} is nested too deeply to be a table; write one flat object a line") from None
+
+
+def read_parquet(path: Path, data: bytes) -> Table:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(pa.BufferReader(data))
+        check_limit(file.metadata.num_rows, "rows", path)
+        groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
+        values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+        check_expansion(max(8 * values, sum(group.total_byte_size for group in groups)), len(data), path)
+        records = file.read(use_threads=False).to_pylist()
+    except (pa.ArrowException, OSError) as error:
+        raise xbench.InputError(f"{path} is damaged or cut short ({error}); copy or download it again") from error
+    return _table(path, records, range(1, len(records) + 1), "row")
+
+
+def _values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
+    decoder = json.JSONDecoder(strict=False, parse_int=str)
+    at, line, counted = 0, 1, 0
+    while (at := _BETWEEN.match(text, at).end()) < len(text):  # type: ignore[union-attr]  # it matches nothing too
+        line, counted = line + text.count("\n", counted, at), at
+        try:
+            value, at = decoder.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            # A record that is cut short is noticed only where the next one starts.
+            line = line if text[at] == "{" and text[error.pos - 1 : error.pos + 1] in ("\n{", "\n") else error.lineno
+            raise xbench.InputError(
+                f"{path}, line {line}: this is not valid JSON ({error.msg.removesuffix(' at')}, "
+                f"at {quoted(text[max(error.pos - 10, at) : error.pos + 10])}); mend or remove the line"
+            ) from None
+        yield line, value
+
+
+def _unwrapped(value: Any) -> list[Any] | None:
+    """The records inside a file's only value, unless that is itself a record."""
+    match value:
+        case list():
+            return value
+        case {"columns": [*names], "data": [[*_], *_] as rows}:
+            return [dict(zip(names, row, strict=False)) for row in rows]
+        case {"data": [dict(), *_] as rows} | {"records": [dict(), *_] as rows} | {"items": [dict(), *_] as rows}:
+            return list(rows)
+        case dict() if value and all(isinstance(column, dict) and "0" in column for column in value.values()):
+            rows = list(next(iter(value.values())))
+            return [{name: column.get(row) for name, column in value.items()} for row in rows]
+    return None
+
+
+def _table(path: Path, records: Sequence[dict[str, Any]], numbers: Sequence[int], unit: str) -> Table:
+    if not records:
+        raise xbench.InputError(f"{path} has no rows; export it again")
+    columns: dict[str, list[Cell]] = {}
+    spellings: dict[str, str] = {}
+    for row, record in enumerate(records):
+        for key, value in _flattened(record):
+            name = spellings.setdefault(key.strip().casefold(), key.strip())
+            if name not in columns:
+                if len(columns) >= MAX_KEYS:
+                    raise xbench.InputError(
+                        f"{path} has more than the limit of {MAX_KEYS:,} keys; put labels in a list"
+                    )
+                columns[name] = [""] * len(records)
+            columns[name][row] = as_cell(value)
+    return Table(path, columns, numbers, unit)
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict) and value and all(isinstance(mark, bool) for mark in value.values()):
+            yield f"{prefix}{key}", [name for name, mark in value.items() if mark]
+        elif isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

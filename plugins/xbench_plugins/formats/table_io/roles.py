@@ -1,0 +1,122 @@
+"""Which columns of a table hold the labels, and which the text."""
+
+import logging
+import re
+from collections.abc import Collection, Sequence
+
+import xbench
+from xbench_plugins.formats.common.text import listed
+from xbench_plugins.formats.table_io import names
+from xbench_plugins.formats.table_io.cells import folded
+from xbench_plugins.formats.table_io.table import Table
+
+log = logging.getLogger(__name__)
+
+TRUE = frozenset({"1", "1.0", "true", "yes", "y", "x"})
+FALSE = frozenset({"", "0", "0.0", "false", "no", "n"})
+_SAMPLE = 2000
+_PROSE_WORDS = 4
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
+_LETTERS = re.compile(r"[^\W\d_]")
+# Addresses, hashes, codes such as T-1042, dates with a month's name, and lone truth values.
+_NOT_WORDS = re.compile(
+    r"(?i)\w+://\S+|\S+@\S+|[0-9a-f-]{16,}|[a-z]{0,5}[-_ #]?\d[\d\W]*(t[\d\W]+z?|[ap]m)?|true|false|yes|no|n/?a|nan|"
+    r"(\w{3,9},? )?(\d{1,2}\W)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d[\d\W]*([ap]m|gmt|utc)?"
+)
+
+
+def label_columns(table: Table, options: xbench.ReadOptions, taken: Collection[str]) -> list[str]:
+    if options.label_columns:
+        return table.find_all(options.label_columns)
+    free = [name for name in table.columns if name not in taken]
+    tiers = {name: tier for name in free if (tier := names.label_tier(name)) is not None}
+    if found := [name for name, tier in tiers.items() if tier == min(tiers.values())]:
+        if len({folded(name).rstrip("0123456789") for name in found}) == 1 or _are_indicators(table, found):
+            return found
+    elif len(found := [name for name in free if is_indicator(table.strings(name))]) > 1 or (
+        len(found := [name for name in free if _holds_labels(table, name)]) == 1 and not _lacks_header(table, found[0])
+    ):
+        return found
+    problem = f"any of {listed(found)} could hold the labels" if len(found) > 1 else "no column's name says labels"
+    raise xbench.InputError(
+        f"{table.path}: {problem} (the columns are {listed(table.columns, 20)}); "
+        "choose with --label-columns, and add --header-row 0 if those are data and not names"
+    )
+
+
+def text_columns(table: Table, options: xbench.ReadOptions, taken: Collection[str]) -> list[str]:
+    """Those named as text, and any others that hold prose; failing both, all that hold words."""
+    if options.text_columns:
+        return table.find_all(options.text_columns)
+    free = {
+        name: table.strings(name) for name in table.columns if name not in taken and not names.mentions_labels(name)
+    }
+    wordy = [name for name, values in free.items() if holds_words(values)]
+    lettered = [name for name, values in free.items() if any(map(_LETTERS.search, _sample(values)))]
+    ranks = {name: rank for name in lettered if (rank := names.text_rank(name)) is not None}
+    found = [*ranks, *(name for name in wordy if name not in ranks and _is_prose(free[name]))]
+    advice = "" if found else _advice_on_numbers(free)
+    if not (found := found or wordy):
+        raise xbench.InputError(
+            f"{table.path} has no column of text among {listed(table.columns, 20)}; name one with --text-columns, "
+            f"or give --user-column and --item-column for a table of interactions{advice and f'. {advice}'}"
+        )
+    if advice:
+        log.warning("%s: only the words in %s are used. %s", table.path, listed(found), advice)
+    if late := list(filter(names.suggests_outcome, found)):
+        log.warning(
+            "%s: %s is read as text, and gives the labels away if it was written after them; --text-columns chooses",
+            *(table.path, listed(late)),
+        )
+    return sorted(found, key=lambda name: (name not in ranks, ranks.get(name, 0), folded(name)))
+
+
+def holds_words(values: Sequence[str]) -> bool:
+    sample = _sample(values)
+    return 2 * sum(bool(_LETTERS.search(each)) and not _NOT_WORDS.fullmatch(each) for each in sample) > len(sample)
+
+
+def is_indicator(values: Sequence[str]) -> bool:
+    """Whether a column only says yes or no."""
+    return all(value.strip().lower() in TRUE or value.strip().lower() in FALSE for value in values) and any(values)
+
+
+def _advice_on_numbers(columns: dict[str, list[str]]) -> str:
+    """One column of numbers is likely an id, and several are likely measurements."""
+    samples = {name: _sample(values) for name, values in columns.items()}
+    numeric = [name for name, sample in samples.items() if sample and all(map(_NUMBER.fullmatch, sample))]
+    if len(numeric) < 2:
+        return ""
+    return f"The numbers in {listed(numeric)} are not features unless they are saved as LIBSVM, ARFF or npz"
+
+
+def _are_indicators(table: Table, columns: Sequence[str]) -> bool:
+    return all(is_indicator(table.strings(name)) for name in columns)
+
+
+def _sample(values: Sequence[str]) -> list[str]:
+    filled = [value for value in values if value and not value.isspace()]
+    return [value.strip()[:400] for value in filled[:: len(filled) // _SAMPLE + 1]]
+
+
+def _is_prose(values: Sequence[str]) -> bool:
+    sample = _sample(values)
+    # Chinese and Japanese have no spaces, and about two characters to a word.
+    words = sum(len(each.split()) + len(re.findall("[\u3040-\u9fff]", each)) / 2 for each in sample)
+    return words >= _PROSE_WORDS * len(sample) and 2 * len(set(sample)) > len(sample)
+
+
+def _holds_labels(table: Table, name: str) -> bool:
+    """Short names that recur."""
+    values = table.strings(name)
+    pieces = [piece.strip() for value in _sample(values) for piece in re.split("[,;|]", value)]
+    is_list = any(isinstance(cell, list) for cell in table.columns[name])
+    recurs = 1 < len(set(pieces)) <= len(pieces) / 2 and holds_words(values) and names.text_rank(name) is None
+    return is_list or (recurs and sum(len(piece.split()) for piece in pieces) < _PROSE_WORDS * len(pieces))
+
+
+def _lacks_header(table: Table, column: str) -> bool:
+    """Whether what stands for the header is a row like the others."""
+    first = re.split("[,;|]", column)[0].strip()
+    is_long = any(len(name.split()) >= _PROSE_WORDS for name in table.columns)
+    return is_long or any(first in map(str.strip, re.split("[,;|]", value)) for value in table.strings(column))

@@ -1,0 +1,86 @@
+"""Which rows of a table are test rows."""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import xbench
+from xbench_plugins.formats.common.splitting import Mask, hold_out, rule, shuffled, warn_if_asked_to_split
+from xbench_plugins.formats.common.text import quoted
+from xbench_plugins.formats.table_io.cells import clean_label, folded
+from xbench_plugins.formats.table_io.table import Table
+from xbench_plugins.formats.tables.times import time_ranks
+
+log = logging.getLogger(__name__)
+
+_TRAIN, _TEST = {"train", "training", "trn"}, {"test", "testing", "tst"}
+_VALID = {"valid", "validation", "val", "dev"}
+
+
+class Sides(NamedTuple):
+    train: NDArray[np.intp]
+    test: NDArray[np.intp]
+    keys: xbench.SplitKeys | None = None
+
+
+def split_column(table: Table, options: xbench.ReadOptions) -> str | None:
+    """The column that the split follows: the one asked for, or one that says "train" and "test"."""
+    kind, name = rule(options)
+    if kind == "fold":
+        raise xbench.InputError(f"{table.path} has no folds; split it by random, time:, group: or column:")
+    if options.split:
+        return table.find(name) if name else None
+    for column in table.columns:
+        if folded(column) in ("split", "set", "subset", "partition", "fold"):
+            found = {value.strip().lower() for value in table.strings(column)}
+            if found & _TRAIN and found & (_TEST | _VALID):
+                return column
+    return None
+
+
+def split(tables: Sequence[Table], options: xbench.ReadOptions, names: Sequence[object] | None = None) -> Sides:
+    """Row numbers, counted through both tables if there are two. A random split goes by `names`, or else by place."""
+    table, column = tables[0], split_column(tables[0], options)
+    kind = rule(options)[0] if options.split or column is None else "column"
+    keys = None
+    if column and kind != "column":
+        keys = time_ranks(table, column) if kind == "time" else _groups(table, column, options)
+    if len(tables) == 2:
+        warn_if_asked_to_split(options, tables[0].path.parent)
+        if column and options.split:
+            log.info("%s is the test set; %s guides only tuning's validation split", tables[1].path, options.split)
+        is_test = np.arange(sum(map(len, tables))) >= len(table)
+    elif column is None:
+        is_test = hold_out(shuffled(names or range(len(table)), options), options, table.path, "at random")
+    elif keys is None:
+        is_test = _as_marked(table, column)
+    else:
+        is_test = hold_out(keys, options, table.path, f"by the {kind} in {quoted(column)}")
+    train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    if keys is None:
+        return Sides(train, test)
+    ranks = np.unique(keys[train], return_inverse=True)[1].astype(np.int64)
+    return Sides(train, test, xbench.SplitKeys("time" if kind == "time" else "group", ranks))
+
+
+def _groups(table: Table, column: str, options: xbench.ReadOptions) -> NDArray[np.int64]:
+    """A row with no group is a group of its own."""
+    values = (clean_label(value).casefold().removesuffix(".0") for value in table.strings(column))
+    return shuffled((value or f"\0{row}" for row, value in enumerate(values)), options)
+
+
+def _as_marked(table: Table, column: str) -> Mask:
+    """Validation rows are for training, unless there are no test rows."""
+    marks = [value.strip().lower() for value in table.strings(column)]
+    for row, mark in enumerate(marks):
+        if mark not in _TRAIN | _TEST | _VALID:
+            raise xbench.InputError(
+                f"{table.where(row)}: {quoted(mark)} in the column {quoted(column)} is no side of a split; "
+                "write train, valid or test, or give --split random"
+            )
+    held_out = _TEST if _TEST.intersection(marks) else _VALID
+    log.info("%s: the column %s marks the test rows", table.path, quoted(column))
+    return np.array([mark in held_out for mark in marks])

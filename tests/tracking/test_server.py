@@ -1,0 +1,122 @@
+"""`xbench ui` in a real browser, and its server as a tracking server that comes and goes."""
+
+import socket
+import subprocess
+import sys
+import threading
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+from mlflow import MlflowClient
+
+from tests.browser import page  # noqa: F401
+from tests.tracking.folders import add, history, runs_of
+from tests.tracking.test_mirror import eventually
+from xbench.tracking import Mirror, sync
+from xbench.tracking.target import Target
+
+TREES = {"alpha": 11, "<i>beta": 22}
+
+
+@pytest.fixture(scope="module")
+def ui(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ui")
+    results = [
+        add(folder, name, level, params={"trees": trees}) for name, trees in TREES.items() for level in (0, 40, 80)
+    ]
+    command = [sys.executable, "-m", "xbench", "ui", folder, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            table, charts = (process.stdout.readline().split()[-1] for _ in range(2))
+            servers = psutil.Process(process.pid).children(recursive=True)
+            yield SimpleNamespace(
+                table=table, charts=charts, results=results, port=urlsplit(table).port, servers=servers
+            )
+        finally:
+            process.kill()
+    eventually(lambda: not any(server.is_running() and server.status() != "zombie" for server in servers))
+
+
+@pytest.fixture
+def proxy(ui, monkeypatch):
+    """Passes requests on to the server until its `writes` run out, and then answers 503."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            server.writes -= self.command != "GET"
+            upstream = HTTPConnection("127.0.0.1", ui.port)
+            # The first request to fail does reach MLflow, as when only the answer is lost.
+            if server.writes >= -1:
+                upstream.request(self.command, self.path, body, {"Content-Type": "application/json"})
+                answer = upstream.getresponse()
+            self.send_response(answer.status if server.writes >= 0 else 503)
+            self.end_headers()
+            self.wfile.write(answer.read() if server.writes >= 0 else b"")
+            upstream.close()
+
+        do_GET = do_POST = do_PUT = forward
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "120")  # a busy machine must not pass for a slow server
+        monkeypatch.setattr("xbench.tracking.sync.SERVER_SECONDS", 300)
+        yield server
+        server.shutdown()
+
+
+def test_the_links_open_on_the_comparison(ui, page):  # noqa: F811
+    listening = {each.laddr.ip for server in ui.servers for each in server.net_connections() if each.status == "LISTEN"}
+    assert listening == {"127.0.0.1"}
+    page.set_default_timeout(120_000)
+    page.goto(ui.table)
+    for result in ui.results[2::3]:
+        row = page.locator(".ag-center-cols-container .ag-row", has_text=result.learner)
+        row.get_by_text(str(result.metrics["PSP@5"])[:8]).first.wait_for()
+        assert result.dataset in row.inner_text()
+
+    page.goto("about:blank")
+    page.goto(ui.charts)
+    lines = page.locator(".js-plotly-plot").first.locator(".scatterlayer .js-line")
+    lines.nth(len(TREES) - 1).wait_for(state="attached")
+    drawn = page.locator(".js-plotly-plot").first.evaluate("plot => plot.data.map(line => [...line.x, ...line.y])")
+    values = [[result.metrics["P@1"] for result in ui.results if result.learner == name] for name in TREES]
+    assert set(map(tuple, drawn)) == {(0, 40, 80, *each) for each in values}
+
+    page.goto(ui.charts.partition("#")[0] + page.get_by_text("The report of these results").get_attribute("href"))
+    page.frame_locator("iframe").first.get_by_text("<i>beta").first.wait_for()
+
+
+def test_after_503_half_way_the_next_run_fills_in_the_rest(ui, proxy, tmp_path, reports, warnings, cli):
+    results = [add(tmp_path, name, level) for name in ("a", "b", "c") for level in (0, 40)]
+    client, experiment = MlflowClient(f"http://127.0.0.1:{ui.port}"), Target.of(tmp_path).experiment
+    proxy.writes = 8
+    with Mirror(tmp_path):
+        eventually(lambda: warnings)  # during the run, not at its end
+    assert len(warnings) == 1 and "503" in warnings[0]
+    assert 0 < len(runs_of(client, experiment)) < 3
+
+    proxy.writes = 10**6
+    sync(tmp_path)
+    held = [value for run in runs_of(client, experiment) for _, value in history(client, run, "PSP_at_5")]
+    assert held == [result.metrics["PSP@5"] for result in results]
+    assert len(warnings) == 1
+
+    client.delete_experiment(client.get_experiment_by_name(experiment).experiment_id)
+    status, out, _ = cli("ui", tmp_path)
+    assert (status, out.count(f"http://127.0.0.1:{proxy.server_port}/#/experiments/")) == (0, 2)
+    assert "restored" in warnings[1]
+    assert len(runs_of(client, experiment)) == 3
+
+
+def test_ui_refuses_a_missing_folder_and_a_busy_port(cli, tmp_path):
+    assert cli("ui")[::2] == (2, "error: there is no results folder xbench-results; `xbench run` makes one\n")
+    add(tmp_path / "xbench-results")
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        status, _, err = cli("ui", "--port", busy.getsockname()[1])
+    assert status == 2 and "choose another --port" in err

@@ -1,6 +1,0 @@
-"""The catalogue of public data sets: what each is, where it is offered, and how it is fetched and checked."""
-
-from xbench.catalogue.entries import Entry, data_folder, entry, names
-from xbench.catalogue.fetching import download_folder, load
-
-__all__ = ["Entry", "data_folder", "download_folder", "entry", "load", "names"]

@@ -1,0 +1,111 @@
+"""Data sets as they were last read, so that a second load parses nothing and imports no parser.
+
+An entry is found by what was asked for, and trusted only while its stamp, a hash of all that went into it, is the same.
+"""
+
+import contextlib
+import hashlib
+import json
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from xbench.data.cache_file import Note, read_snapshot, write_snapshot
+from xbench.dataset import Dataset
+from xbench.storage.atomic import cache_folder
+
+log = logging.getLogger(__name__)
+
+MAX_ENTRIES, MAX_IDLE_DAYS = 200, 30
+# A larger file is known by its times, which are too coarse to tell apart two quick saves of a small one.
+_MAX_HASHED_BYTES = 32 * 2**20
+_LOGGERS = ("xbench", "xbench_plugins")
+
+
+def cached(request: Any, files: Iterable[Path], makers: Iterable[object], make: Callable[[], Dataset]) -> Dataset:
+    """What `make` returns, which depends only on the request, the files and the code of the makers."""
+    entry = cache_folder() / "datasets" / f"{_digest(request)}.bin"
+    files = sorted(set(files))
+    code = sorted({_code_digest(type(maker).__module__) for maker in makers} | {_code_digest(__name__)})
+
+    def stamp() -> str:
+        return _digest([code, [_identity(file) for file in files]])
+
+    before, level = stamp(), log.getEffectiveLevel()
+    # An entry made while notes were silenced has none to repeat.
+    if (found := read_snapshot(entry, before)) and found.level <= level:
+        for name, note_level, message in found.notes:
+            logging.getLogger(name).log(note_level, "%s", message)
+        with contextlib.suppress(OSError):
+            entry.touch()
+        return found.dataset
+    with _recording() as notes:
+        dataset = make()
+    if stamp() == before:
+        with contextlib.suppress(OSError):  # a full or read-only cache costs only time
+            write_snapshot(entry, before, dataset, notes, level)
+            _prune(entry.parent)
+    return dataset
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def _identity(file: Path) -> list[Any]:
+    try:
+        status = file.stat()
+        if status.st_size <= _MAX_HASHED_BYTES:
+            return [file, hashlib.sha256(file.read_bytes()).hexdigest()]
+    except OSError:
+        return [file]
+    return [file, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+@cache
+def _code_digest(module: str) -> str:
+    """A hash of the package that holds a module, and of the core's modules that reading rests on."""
+    loaded = sys.modules[module]
+    file = Path(getattr(loaded, "__file__", None) or "")
+    sources = sorted(file.parent.rglob("*.py")) if loaded.__package__ else [file]
+    core = Path(__file__).parents[1]
+    sources += [core / "dataset.py", core / "matrices.py", *sorted((core / "storage").glob("*.py"))]
+    return _digest([_identity(source)[1:] for source in sources])
+
+
+class _Recorder(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.notes: list[Note] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.notes.append((record.name, record.levelno, record.getMessage()))
+
+
+@contextlib.contextmanager
+def _recording() -> Iterator[list[Note]]:
+    recorder = _Recorder()
+    handlers = []
+    for logger in map(logging.getLogger, _LOGGERS):
+        # Python prints a warning unasked only while no handler is set, and ours must not silence that.
+        fallback = [logging.lastResort] if logging.lastResort and not logger.hasHandlers() else []
+        handlers += [(logger, handler) for handler in (recorder, *fallback)]
+    for logger, handler in handlers:
+        logger.addHandler(handler)
+    try:
+        yield recorder.notes
+    finally:
+        for logger, handler in handlers:
+            logger.removeHandler(handler)
+
+
+def _prune(folder: Path) -> None:
+    oldest = time.time() - MAX_IDLE_DAYS * 86400
+    by_age = sorted(((file.stat().st_mtime, file) for file in folder.iterdir()), reverse=True)
+    for place, (used, file) in enumerate(by_age):
+        if place >= MAX_ENTRIES or used < oldest:
+            file.unlink(missing_ok=True)

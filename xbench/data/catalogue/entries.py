@@ -1,0 +1,75 @@
+"""The entries of catalogue.toml."""
+
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from xbench.errors import unknown_name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mirror:
+    """One place that offers a data set."""
+
+    offered_by: str
+    files: dict[str, str]
+    """The name to save each file under, and its address."""
+    md5: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """A public data set."""
+
+    name: str
+    title: str
+    """The name as published tables spell it."""
+    credit: str
+    shape: dict[str, int]
+    """Those of `train_rows`, `test_rows`, `features` and `labels` that are known."""
+    shape_tolerance: float = 0.0
+    """Files with no header do not state their shape, and two readers may count it a little differently."""
+    propensity_a: float
+    propensity_b: float
+    needs_filter: bool = False
+    manual: bool = False
+    """Whether a person must pick this data set's files out of a download that holds several."""
+    mirrors: list[Mirror]
+
+    def misfit(self, shape: dict[str, int]) -> str | None:
+        """How a shape differs from this entry's, or None if it does not."""
+        differences = [
+            f"{shape[key]:,} {key.replace('_', ' ')}, not {size:,}"
+            for key, size in self.shape.items()
+            if abs(shape[key] - size) > self.shape_tolerance * size
+        ]
+        return "; ".join(differences) or None
+
+
+def data_folder() -> Path:
+    """The folder of the catalogue and the published figures: `datasets` in a checkout, renamed in the wheel."""
+    root = Path(__file__).parents[3]
+    checkout = root / "datasets"
+    return checkout if (checkout / "catalogue.toml").is_file() else root / "xbench_catalogue"
+
+
+def names() -> list[str]:
+    return list(_entries(data_folder()))
+
+
+def entry(name: str) -> Entry:
+    """The entry of that name, in any case."""
+    entries = _entries(data_folder())
+    if name.casefold() not in entries:
+        raise unknown_name("catalogue data set", name, entries)
+    return entries[name.casefold()]
+
+
+@cache
+def _entries(folder: Path) -> dict[str, Entry]:
+    tables = tomllib.loads((folder / "catalogue.toml").read_text(encoding="utf-8"))
+    return {
+        name: Entry(name=name, **table | {"mirrors": [Mirror(**mirror) for mirror in table["mirrors"]]})
+        for name, table in tables.items()
+    }

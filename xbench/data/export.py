@@ -1,0 +1,117 @@
+"""Writing a data set, or a level's revealed labels, in layouts that other tools read."""
+
+import json
+import logging
+import re
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, pairwise
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csr_array
+
+from xbench.data.numeric_text import header, labelled_text, matrix_text
+from xbench.dataset import Dataset, LabelSpace
+from xbench.errors import unknown_name
+from xbench.storage.atomic import atomic_write
+from xbench.storage.staging import staged_folder
+
+logger = logging.getLogger(__name__)
+
+
+def write_dataset(dataset: Dataset, folder: Path, layout: str) -> None:
+    """Write a new folder that reads back with the same fingerprint, or warn of what the layout cannot hold."""
+    if layout not in LAYOUTS:
+        raise unknown_name("layout", layout, LAYOUTS)
+    if dataset.known is not None:
+        logger.warning("no layout holds the labels known on arrival; export them with `data reveal --reveal given`")
+    with staged_folder(folder) as staged:
+        settings = {"format": layout, "propensity_a": dataset.propensity_a, "propensity_b": dataset.propensity_b}
+        settings |= {"first_feature": 1} if layout == "libsvm" else {}
+        _write_lines(staged / "dataset.toml", (f"{name} = {json.dumps(value)}" for name, value in settings.items()))
+        _write_companions(dataset, staged)
+        LAYOUTS[layout](dataset, staged)
+
+
+def write_labels(labels: csr_array, space: LabelSpace, path: Path) -> None:
+    """Write each row's labels as npz, as JSON lines (of names, if they have any), or as the Repository's matrix."""
+    if path.suffix == ".npz":
+        _write_npz(path, labels)
+    elif path.suffix in (".jsonl", ".ndjson"):
+        names = space.names or range(space.size)
+        rows = ([names[label] for label in labels.indices[start:end]] for start, end in pairwise(labels.indptr))
+        _write_lines(path, (json.dumps({"labels": row}) for row in rows))
+    else:
+        _write(path, matrix_text(labels))
+
+
+def _write_repository(dataset: Dataset, folder: Path) -> None:
+    for name, rows in (("train.txt", dataset.train), ("test.txt", dataset.test)):
+        first_line = header(*rows.features.shape, dataset.label_space.size)
+        _write(folder / name, chain([first_line], labelled_text(csr_array(rows.features), rows.labels, 0)))
+
+
+def _write_libsvm(dataset: Dataset, folder: Path) -> None:
+    """With no header, the widths are kept by an explicit zero in the last feature, and by the list of labels."""
+    for name, rows in (("train.txt", dataset.train), ("test.txt", dataset.test)):
+        _write(folder / name, labelled_text(_with_last_column(csr_array(rows.features)), rows.labels, 1))
+    if dataset.label_space.names is None:
+        _write_lines(folder / "labels.txt", map(str, range(dataset.label_space.size)))
+
+
+def _write_pecos(dataset: Dataset, folder: Path) -> None:
+    for side, rows in (("trn", dataset.train), ("tst", dataset.test)):
+        _write_npz(folder / f"X.{side}.npz", rows.features)
+        _write_npz(folder / f"Y.{side}.npz", rows.labels)
+
+
+LAYOUTS: dict[str, Callable[[Dataset, Path], None]] = {
+    "repository": _write_repository,
+    "libsvm": _write_libsvm,
+    "npz": _write_pecos,
+}
+
+
+def _write_companions(dataset: Dataset, folder: Path) -> None:
+    space = dataset.label_space
+    texts = {"trn_X.txt": dataset.train.texts, "tst_X.txt": dataset.test.texts, "Y.txt": space.texts}
+    for name, lines in texts.items():
+        if lines is not None:
+            _write_lines(folder / name, _one_line_each(lines, r"[\r\n]+", name))
+    if space.names is not None:
+        _write_lines(folder / "labels.txt", _one_line_each(space.names, r"[\r\n\t]+", "labels.txt"))
+    if space.features is not None:
+        _write(folder / "label_features.txt", matrix_text(space.features))
+    if dataset.excluded is not None:
+        pairs = zip(*dataset.excluded.nonzero(), strict=True)
+        _write_lines(folder / "filter_labels_test.txt", (f"{row} {label}" for row, label in pairs))
+
+
+def _one_line_each(texts: Sequence[str], breaks: str, file: str) -> list[str]:
+    lines = [re.sub(breaks, " ", text).strip() for text in texts]
+    if changed := sum(line != text for line, text in zip(lines, texts, strict=True)):
+        logger.warning("%s holds one text a line, so %d lose their line breaks or outer spaces", file, changed)
+    return lines
+
+
+def _with_last_column(matrix: csr_array) -> csr_array:
+    last = matrix.shape[1] - 1
+    if last < 0 or (matrix.indices == last).any():
+        return matrix
+    starts = np.append(matrix.indptr[:-1], matrix.nnz + 1)
+    return csr_array((np.append(matrix.data, np.float32(0)), np.append(matrix.indices, last), starts), matrix.shape)
+
+
+def _write(path: Path, pieces: Iterable[bytes]) -> None:
+    with atomic_write(path) as file:
+        file.writelines(pieces)
+
+
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    _write(path, (f"{line}\n".encode(errors="replace") for line in lines))
+
+
+def _write_npz(path: Path, matrix: csr_array) -> None:
+    with atomic_write(path) as file:
+        sparse.save_npz(file, sparse.csr_matrix(matrix))  # the class that PECOS and its like expect

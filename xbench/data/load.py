@@ -1,0 +1,100 @@
+"""What a name stands for: a path, a data set plugin, an entry of the catalogue, or a folder in $XBENCH_DATA."""
+
+import difflib
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from xbench.data.cache import cached
+from xbench.data.detection import visible
+from xbench.data.features import needs_featurising, with_features
+from xbench.data.options import check_options, warn_of_unused
+from xbench.data.paths import model_files, read_path, with_propensities
+from xbench.dataset import Dataset
+from xbench.errors import InputError, unknown_name
+from xbench.registry.discovery import registry
+from xbench.sources import ReadOptions
+from xbench.specs.parse import configure, parse_spec
+
+
+def load_dataset(name_or_path: str | os.PathLike[str] | Dataset, **options: Any) -> Dataset:
+    """Load a file, a folder or an archive in any known layout, or a named data set such as "synthetic:rows=1000".
+
+    The options are the fields of `ReadOptions`. Rows that have texts and no features get TF-IDF features.
+    """
+    given = check_options(options)
+    if isinstance(name_or_path, Dataset):
+        return _finish(name_or_path, given)
+    if not isinstance(name_or_path, str | os.PathLike):
+        raise InputError(
+            f"a {type(name_or_path).__name__} is not a name or a path; "
+            "save a table as CSV or Parquet and give its path, or give matrices to Dataset.from_arrays"
+        )
+    if not (name := os.fspath(name_or_path)).strip():
+        raise InputError("the data set's name is empty; give a name or a path")
+    path = Path(os.path.expanduser(name))  # noqa: PTH111  # Path's own raises for a name such as "~data"
+    if os.path.exists(path):  # noqa: PTH110  # and its `exists` for a name that is too long to be a file's
+        return read_path(path, given)
+    if name.partition(":")[0].strip() in registry().names("datasets"):
+        return _finish(_from_source(name), given)
+    return _from_catalogue_or_folder(name, given)
+
+
+def _from_source(spec: str) -> Dataset:
+    name, settings = parse_spec(spec)
+    dataset = configure(registry().get("datasets", name), settings, name).load()
+    if not isinstance(dataset, Dataset):
+        raise InputError(f"{name}: load() returned a {type(dataset).__name__}; return an xbench.Dataset")
+    return dataset
+
+
+def _finish(dataset: Dataset, given: Mapping[str, Any]) -> Dataset:
+    warn_of_unused(given, (), dataset.name)
+    options = ReadOptions(embeddings=given.get("embeddings"), scale_rows=given.get("scale_rows"))
+    if not needs_featurising(dataset, options):
+        return with_propensities(with_features(dataset, options), given)
+    request = [dataset.name, dataset.fingerprint, dataset.label_space.names, options]
+    made = cached(request, model_files(options.embeddings), [], lambda: with_features(dataset, options))
+    # Only what the request covers is taken from the cache.
+    featurised = replace(
+        dataset,
+        train=made.train,
+        test=made.test,
+        label_space=made.label_space,
+        featuriser=made.featuriser,
+        read_options={**dataset.read_options, **({"scale_rows": True} if options.scale_rows else {})},
+    )
+    return with_propensities(featurised, given)
+
+
+def _from_catalogue_or_folder(name: str, given: Mapping[str, Any]) -> Dataset:
+    from xbench.data import catalogue
+
+    local = _local_data()
+    found = local.get(name) or {key.casefold(): path for key, path in local.items()}.get(name.casefold())
+    if name.casefold() in catalogue.names():
+        dataset = with_propensities(catalogue.load(name, lambda path: read_path(path, given), found), given)
+        # Published figures belong to the published split.
+        resplit = given.keys() & {"split", "test_fraction", "split_seed", "train_file", "test_file"}
+        return replace(dataset, catalogue_entry=None) if resplit else dataset
+    if found is None and local and os.path.exists(nested := Path(os.environ["XBENCH_DATA"]) / name):  # noqa: PTH110
+        found = nested
+    if found is not None:
+        return read_path(found, given)
+    if Path(name).suffix or Path(name).name != name:
+        raise _missing(Path(name))
+    raise unknown_name("data set", name, [*registry().names("datasets"), *catalogue.names(), *local])
+
+
+def _local_data() -> dict[str, Path]:
+    folder = os.environ.get("XBENCH_DATA")
+    return {path.name: path for path in visible(Path(folder))} if folder and Path(folder).is_dir() else {}
+
+
+def _missing(path: Path) -> InputError:
+    neighbours = [each.name for each in visible(path.parent)] if os.path.isdir(path.parent) else []  # noqa: PTH112
+    close = difflib.get_close_matches(path.name, neighbours, n=1)
+    mend = f"did you mean {path.parent / close[0]}?" if close else "check the path"
+    return InputError(f"there is no file or folder {path}; {mend}")

@@ -1,0 +1,94 @@
+"""Checking the reading options, and finding those that a `dataset.toml` gives."""
+
+import logging
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from xbench.errors import InputError, unknown_name
+from xbench.parameters import parameters
+from xbench.sources import ReadOptions
+from xbench.storage.decoding import read_toml
+
+log = logging.getLogger(__name__)
+
+SETTINGS_FILE = "dataset.toml"
+FILE_OPTIONS = ("train_file", "test_file", "label_file")
+LOADER_OPTIONS = ("format", "embeddings", "scale_rows", "propensity_a", "propensity_b")
+"""Those that no format need heed."""
+SEPARATOR_OPTIONS = ("delimiter", "label_separator")
+SEPARATOR_NAMES = {"\t": "tab", " ": "space", "\n": "newline", "": "none"}
+"""For those that are hard to see in a command. "none" is a choice, that a cell holds one label, not the lack of one."""
+_CHARACTERS = {name: character for character, name in SEPARATOR_NAMES.items()}
+_CHARACTERS |= {"\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
+_SPLIT = re.compile(r"random|(time|group|column):.+|fold:[1-9]\d*")
+
+
+def check_options(given: Mapping[str, Any], owner: str = "reading options", folder: Path = Path()) -> dict[str, Any]:
+    """The options in their fields' types, less those that are None. Paths are taken from `folder`."""
+    known, checked = parameters(ReadOptions), {}
+    for key, value in given.items():
+        name = key.replace("-", "_")
+        if name not in known:
+            raise InputError(f"{owner}: {unknown_name('option', key, known)}")
+        if value is not None:
+            checked[name] = _convert(name, value, owner)
+    return checked | {name: folder / checked[name].expanduser() for name in FILE_OPTIONS if checked.get(name)}
+
+
+def settings_beside(path: Path) -> dict[str, Any]:
+    """The options of the `dataset.toml` in a folder, or beside a file."""
+    file = (path if path.is_dir() else path.parent) / SETTINGS_FILE
+    if not file.is_file():
+        return {}
+    try:
+        table = read_toml(file)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error
+    settings = check_options(table, str(file), file.parent)
+    if not path.is_dir() and settings.get("train_file", Path()).resolve() != path.resolve():
+        # The user asked for this file, and not for those that the folder's data set is made of.
+        return {name: value for name, value in settings.items() if name not in ("train_file", "test_file")}
+    return settings
+
+
+def warn_of_unused(options: Mapping[str, Any], used: Collection[str], subject: object) -> None:
+    if unused := [flag(name) for name in options if name not in (*used, *LOADER_OPTIONS)]:
+        log.warning("%s does not apply to %s, and is ignored", ", ".join(unused), subject)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _convert(name: str, value: Any, owner: str) -> Any:
+    if name.endswith("_columns") and isinstance(value, str | int):
+        value = [value]
+    if name.endswith("_columns") and isinstance(value, list | tuple):
+        value = [str(each) if isinstance(each, int) else each for each in value]
+    if name.endswith(("_column", "sheet")) and isinstance(value, int):
+        value = str(value)
+    if name in SEPARATOR_OPTIONS and isinstance(value, str):
+        value = _CHARACTERS.get(value.casefold(), value)
+    if name == "first_feature" and value in ("0", "1"):
+        value = int(value)
+    value = parameters(ReadOptions)[name].convert(value, owner)
+    if value is not None and (problem := _problem(name, value)):
+        raise InputError(f"{owner}: {name}={value!r} is not valid; {problem}")
+    return value
+
+
+def _problem(name: str, value: Any) -> str | None:
+    if name == "split" and not _SPLIT.fullmatch(value):
+        return "write random, time:COLUMN, group:COLUMN, column:COLUMN or fold:NUMBER"
+    if name == "delimiter" and (len(value) != 1 or value in '"\r\n'):
+        return "give one character, or 'tab'"
+    if name.endswith("_columns") and not value:
+        return "name at least one column"
+    if name == "encoding":
+        try:
+            b"text".decode(value, "ignore")
+        except (LookupError, ValueError):
+            return "name an encoding such as utf-8, cp1252 or shift_jis"
+    return None

@@ -1,0 +1,135 @@
+"""Reading a data set from a file, a folder or an archive."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from xbench.data.archives import archive_name, is_archive, looks_like_archive, unpacked
+from xbench.data.cache import cached
+from xbench.data.detection import detect, formats, unrecognised, visible
+from xbench.data.features import with_features
+from xbench.data.options import FILE_OPTIONS, SETTINGS_FILE, flag, settings_beside, warn_of_unused
+from xbench.dataset import Dataset
+from xbench.errors import InputError
+from xbench.registry.discovery import registry
+from xbench.sources import ReadOptions
+
+log = logging.getLogger(__name__)
+
+_MAX_DEPTH = 8
+
+
+def read_path(path: Path, given: Mapping[str, Any]) -> Dataset:
+    """The data set, featurised. The options given take the place of those in its `dataset.toml`."""
+    if not (path.is_dir() or path.is_file()):
+        raise InputError(f"{path} is neither a file nor a folder; save the data as a file first")
+    options = settings_beside(path) | dict(given)
+    path = _innermost(path, options)
+    options = _with_files_found(settings_beside(path) | options, path)
+    if is_archive(path):
+        inputs = [path, *_named_files(options)]
+        return cached(_request(path, options), inputs, formats().values(), lambda: _read_archive(path, options))
+    reader, read_options = _format_of(path, options), ReadOptions(**options)
+    files = reader.files(path, read_options) if hasattr(reader, "files") else None
+    if files is None:
+        return _read(reader, path, options)
+    return cached(
+        _request(path, options), [*files, *_named_files(options)], [reader], lambda: _read(reader, path, options)
+    )
+
+
+def model_files(model: str | None) -> list[Path]:
+    """The files of a sentence-transformer that was given as a folder."""
+    return [file for file in Path(model).rglob("*") if file.is_file()] if model and Path(model).is_dir() else []
+
+
+def with_propensities(dataset: Dataset, options: Mapping[str, Any]) -> Dataset:
+    chosen = {name: options[name] for name in ("propensity_a", "propensity_b") if name in options}
+    return replace(dataset, **chosen) if chosen else dataset
+
+
+def _read(reader: Any, path: Path, options: Mapping[str, Any]) -> Dataset:
+    for file in (options[name] for name in FILE_OPTIONS if name in options):
+        if not file.is_file():
+            raise InputError(f"there is no file {file}; check the path")
+    if (understood := getattr(reader, "understands", None)) is not None:
+        warn_of_unused(options, understood, path)
+    read_options = ReadOptions(**options)
+    dataset = reader.read(path, read_options)
+    if not isinstance(dataset, Dataset):
+        raise InputError(f"{type(reader).__name__}.read returned a {type(dataset).__name__}; return an xbench.Dataset")
+    return with_propensities(with_features(dataset, read_options), options)
+
+
+def _read_archive(archive: Path, options: Mapping[str, Any]) -> Dataset:
+    with unpacked(archive) as folder, _paths_shown_in(archive, folder):
+        path = _innermost(folder, options)
+        if is_archive(path):
+            raise InputError(f"{archive} holds another archive, {path.name}; unpack the outer one yourself")
+        inner = settings_beside(folder) | settings_beside(path)
+        for name in FILE_OPTIONS:
+            if name in inner and not inner[name].resolve().is_relative_to(folder.resolve()):
+                raise InputError(f"the {SETTINGS_FILE} in {archive} names a {name} outside it; use {flag(name)}")
+        if inner.pop("embeddings", None) and "embeddings" not in options:
+            log.warning("%s asks for embeddings, which download a model; give --embeddings to use one", archive)
+        options = _with_files_found(inner | dict(options), path)
+        return replace(_read(_format_of(path, options), path, options), name=archive_name(archive))
+
+
+def _format_of(path: Path, options: Mapping[str, Any]) -> Any:
+    train = options.get("train_file")
+    name = options.get("format") or (train and train.is_file() and detect(train)) or detect(path)
+    if name is None:
+        raise unrecognised(path)
+    return registry().instance("formats", name)
+
+
+def _innermost(path: Path, options: Mapping[str, Any]) -> Path:
+    """Look inside a folder that only wraps another, or an archive, as downloads do."""
+    for _ in range(_MAX_DEPTH):
+        if not path.is_dir() or detect(path) or ("train_file" in options and (path / options["train_file"]).is_file()):
+            break
+        contents = visible(path)
+        inner = [each for each in contents if each.is_dir()] or list(filter(looks_like_archive, contents))
+        if len(inner) != 1:
+            break
+        path = inner[0]
+    return path
+
+
+def _with_files_found(options: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """A file is looked for in the data set's own folder, and else in the current one."""
+    folder = path if path.is_dir() else path.parent
+    inside = {name: folder / options[name] for name in FILE_OPTIONS if name in options}
+    return {**options, **{name: file for name, file in inside.items() if file.is_file()}}
+
+
+def _named_files(options: Mapping[str, Any]) -> list[Path]:
+    return [options[name] for name in FILE_OPTIONS if name in options] + model_files(options.get("embeddings"))
+
+
+def _request(path: Path, options: Mapping[str, Any]) -> Any:
+    return [path.absolute(), options]
+
+
+@contextlib.contextmanager
+def _paths_shown_in(archive: Path, folder: Path) -> Iterator[None]:
+    """Messages name `data.zip/train.txt`, and not a temporary file that is gone by the time they are read."""
+    make_record = logging.getLogRecordFactory()
+
+    def shown(*arguments: Any, **keywords: Any) -> logging.LogRecord:
+        record = make_record(*arguments, **keywords)
+        if record.name.startswith("xbench"):
+            record.msg, record.args = record.getMessage().replace(str(folder), str(archive)), ()
+        return record
+
+    logging.setLogRecordFactory(shown)
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).replace(str(folder), str(archive))) from error
+    finally:
+        logging.setLogRecordFactory(make_record)

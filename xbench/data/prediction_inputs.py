@@ -1,0 +1,79 @@
+"""Reading rows to predict for, in the way that a model's training rows were read."""
+
+import logging
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from scipy.sparse import csr_array
+
+from xbench.data.detection import detect, unrecognised
+from xbench.data.features import prepare_rows
+from xbench.data.options import check_options
+from xbench.dataset import Featuriser, LabelSpace, Rows
+from xbench.errors import InputError
+from xbench.matrices import empty
+from xbench.registry.discovery import registry
+from xbench.sources import ReadOptions
+from xbench.storage.decoding import read_text
+
+log = logging.getLogger(__name__)
+
+_NUMERIC_LINE = re.compile(r"[\d, ]*:[\d\s:.eE+-]+")
+
+
+def read_rows(
+    path: Path,
+    label_space: LabelSpace,
+    *,
+    features: int,
+    featuriser: Featuriser | None = None,
+    trained_with: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Rows:
+    """A table, numeric lines, a matrix, or a .txt file of one text a line, as rows with `features` columns.
+
+    `trained_with` is the `read_options` of the training data. The rows' labels are those of a table's known column.
+    """
+    if not path.exists() or path.is_dir():
+        raise InputError(f"there is no file {path}; give one file of rows to predict for")
+    settled = check_options(trained_with or {}) | check_options(options)
+    read_options = ReadOptions(**settled)
+    holds_texts = featuriser is not None and ".txt" in map(str.lower, path.suffixes) and not read_options.delimiter
+    name = read_options.format or (None if holds_texts else detect(path))
+    if name is not None:
+        rows = registry().instance("formats", name).read_rows(path, read_options, label_space)
+    elif featuriser is not None:
+        rows = _lines_of_text(path, read_options.encoding, label_space.size)
+    else:
+        raise unrecognised(path)
+    if rows.texts is not None and featuriser is None and features:
+        raise InputError(f"{path} holds texts, but the model was trained on numbers; give lines of index:value pairs")
+    if rows.texts is None:
+        rows = _as_wide_as(features, rows, path)
+    return prepare_rows(rows, featuriser, settled)
+
+
+def _lines_of_text(path: Path, encoding: str | None, labels: int) -> Rows:
+    # A blank line is a row too, so that line n of the predictions belongs to line n of the file.
+    if not (text := read_text(path, encoding).rstrip()):
+        raise InputError(f"{path} is empty; give one text a line")
+    texts = text.split("\n")
+    if 2 * sum(bool(_NUMERIC_LINE.fullmatch(line)) for line in texts[:100]) >= len(texts[:100]):
+        log.warning("%s is read as texts, but looks like features; if so, give --format libsvm or repository", path)
+    return Rows(empty(len(texts), 0), empty(len(texts), labels), texts)
+
+
+def _as_wide_as(width: int, rows: Rows, path: Path) -> Rows:
+    found = rows.features.shape[1]
+    if found == width:
+        return rows
+    if not isinstance(rows.features, csr_array):
+        raise InputError(f"{path} has {found:,} features but the model has {width:,}; make them in the same way")
+    if found > width:
+        log.warning("%s has %s features; those past the model's %s are ignored", path, f"{found:,}", f"{width:,}")
+    matrix = rows.features.copy()
+    matrix.resize((len(rows), width))
+    return replace(rows, features=matrix)

@@ -1,0 +1,157 @@
+"""Experiment files: TOML with the data sets, a table for each variant, and any setting of `xbench run`."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_origin
+
+from xbench.data.options import check_options
+from xbench.errors import InputError, unknown_name
+from xbench.experiment import Data, Override, Settings, Variant, spell
+from xbench.learner import Learner
+from xbench.parameters import parameters
+from xbench.protocol import Level, parse_level
+from xbench.registry.discovery import registry
+from xbench.specs.parse import configure, learner_class, parse_spec, reconfigure
+from xbench.storage.atomic import expand_home
+from xbench.storage.decoding import read_toml
+
+MAX_VARIANTS = 10_000
+MAX_BYTES = 2**20
+
+
+def read_experiment(path: Path) -> tuple[list[Data], list[Variant], dict[str, Any]]:
+    """The file's data sets, variants and settings. Its paths are relative to itself."""
+    try:
+        settings = {key.replace("-", "_"): value for key, value in _top_table(path).items()}
+        known = ["datasets", "learners", *parameters(Settings)]
+        if unknown := [key for key in settings if key not in known]:
+            raise unknown_name("key", unknown[0], known)
+        entries = settings.pop("datasets", [])
+        datasets = [_data(entry, path.parent) for entry in (entries if isinstance(entries, list) else [entries])]
+        variants = [
+            replace(variant, overrides=tuple(_placed(each, datasets, path.parent) for each in variant.overrides))
+            for variant in _variants(settings.pop("learners", {}), path.parent)
+        ]
+        if isinstance(settings.get("out"), str):
+            settings["out"] = path.parent / expand_home(settings["out"])
+        configure(Settings, settings, "the experiment")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return datasets, variants, settings
+
+
+def _top_table(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError("there is no such experiment file; to run on a data set, put -d before it")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError("an experiment file may have at most 1 MiB; to run on a data set, put -d before it")
+    if not (table := read_toml(path)):
+        raise InputError('it is empty; begin with datasets = ["NAME"] and a table such as [learners.pfastrexml]')
+    return table
+
+
+def _data(entry: Any, folder: Path) -> Data:
+    options = {key.replace("-", "_"): value for key, value in entry.items()} if isinstance(entry, dict) else {}
+    source = options.pop("dataset", None) if isinstance(entry, dict) else entry
+    if not isinstance(source, str):
+        raise InputError(f'{entry!r} is not a data set; write "NAME", "./PATH" or {{dataset = "./PATH", OPTION = ...}}')
+    beside = folder / expand_home(source)
+    is_name = parse_spec(source)[0] in registry().names("datasets") if "=" in source else not beside.exists()
+    is_path = source.startswith((".", "/", "~")) or not is_name
+    return Data(beside.resolve() if is_path else source, check_options(options, source, folder))
+
+
+def _variants(tables: Any, folder: Path) -> Iterator[Variant]:
+    if isinstance(tables, list) and all(isinstance(spec, str) for spec in tables):
+        yield from (Variant.of(_beside(spec, folder)) for spec in tables)
+        return
+    if not isinstance(tables, dict):
+        raise InputError("learners must be a list of names, or tables such as [learners.pfastrexml]")
+    for name, table in tables.items():
+        if not isinstance(table, dict):
+            raise InputError(f"learners.{name} must be a table; write [learners.{name}], with its parameters below")
+        yield from _grid(name, dict(table), folder)
+
+
+def _grid(name: str, table: dict[str, Any], folder: Path) -> Iterator[Variant]:
+    """One variant for each combination of the values that are given as lists."""
+    # In the table of a learner that wraps another, such as rff, `learner` is that parameter.
+    wraps = name in registry().names("learners") and "learner" in parameters(learner_class(name))
+    kind, inline = parse_spec(_beside(name if wraps else str(table.pop("learner", name)), folder))
+    cls = learner_class(kind)
+    overrides = tuple(
+        sorted(_overrides(table, name), key=lambda each: (each.dataset is not None, each.level is not None))
+    )
+    settings = inline | _flattened(table)
+    if misplaced := sorted(settings.keys() & {"datasets", *parameters(Settings)} - parameters(cls).keys()):
+        raise InputError(f"{misplaced[0]} is no parameter of {name}; move it above the first table")
+    if isinstance(settings.get("learner"), str):
+        settings["learner"] = _beside(settings["learner"], folder)
+    axes = {key: values for key, values in settings.items() if _is_axis(cls, key, values)}
+    if not 0 < math.prod(map(len, axes.values())) <= MAX_VARIANTS:
+        raise InputError(f"the lists of {name} must make from 1 to {MAX_VARIANTS:,} variants; change their lengths")
+    for values in itertools.product(*axes.values()):
+        point = dict(zip(axes, values, strict=True))
+        learner = configure(cls, settings | point, name)
+        for override in overrides:
+            reconfigure(learner, override.settings, name)
+        yield Variant(spell(name, point), learner, frozenset(settings), overrides)
+
+
+def _overrides(
+    table: dict[str, Any], name: str, dataset: str | None = None, level: Level | None = None
+) -> list[Override]:
+    """Take the sub-tables `datasets.NAME` and `reveal.LEVEL`, nested in either order, out of a learner's table."""
+    found = []
+    for axis in ("datasets", "reveal"):
+        if not isinstance(table.get(axis), dict):
+            continue
+        for key, inner in table.pop(axis).items():
+            if not isinstance(inner, dict):
+                raise InputError(f"{name}: {axis}.{key} must be a table of parameters")
+            inner = dict(inner)
+            place = (key, level) if axis == "datasets" else (dataset, parse_level(key))
+            deeper = _overrides(inner, name, *place)
+            found += [Override(place[0], place[1], _flattened(inner)), *deeper]
+    return found
+
+
+def _placed(override: Override, datasets: Sequence[Data], folder: Path) -> Override:
+    """The override, naming exactly one of the file's data sets: by its entry, or else by a short name."""
+    if override.dataset is None or not datasets:
+        return override
+    exact = _data(override.dataset, folder).source
+    sources = {data.source for data in datasets if data.source == exact}
+    sources = sources or {data.source for data in datasets if override.dataset in data.aliases}
+    if not sources:
+        raise unknown_name("data set", override.dataset, {Path(str(data.source)).name for data in datasets})
+    if len(sources) > 1:
+        raise InputError(f"'{override.dataset}' could be {len(sources)} of the data sets; name it as `datasets` does")
+    return replace(override, dataset=str(sources.pop()))
+
+
+def _flattened(table: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML reads `learner.C = 1` as a table in a table."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        nested = isinstance(value, dict) and key == "learner"
+        flat |= {f"{key}.{inner}": each for inner, each in _flattened(value).items()} if nested else {key: value}
+    return flat
+
+
+def _is_axis(cls: type[Learner], key: str, values: Any) -> bool:
+    """A list is a grid's axis, unless the parameter itself takes one: then a list of lists is."""
+    if not isinstance(values, list):
+        return False
+    kinds: list[Any] = (
+        [get_origin(each) for each in parameters(cls)[key].alternatives] if key in parameters(cls) else []
+    )
+    takes_list = any(kind in (list, tuple, Sequence) for kind in kinds)
+    return not takes_list or (bool(values) and all(isinstance(each, list) for each in values))
+
+
+def _beside(spec: str, folder: Path) -> str:
+    return str(folder / expand_home(spec)) if ".py:" in parse_spec(spec)[0] else spec

@@ -1,0 +1,164 @@
+"""A fitted learner, with all that turns new input into its queries and its rankings into names.
+
+A saved model is a folder:
+
+model.json      the format's version, the learner's name, the shape, and how the training data was read
+labels.json     the labels' names, where they have any
+learner/        what `Learner.save` wrote
+featuriser/     what turns texts into features, where the model was trained on texts
+"""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import xbench
+from xbench.data.featurisers import load_featuriser
+from xbench.data.label_names import LabelIndex
+from xbench.dataset import Dataset, Featuriser, LabelSpace
+from xbench.errors import InputError, Unsupported
+from xbench.learner import Learner, Task
+from xbench.model.predict import Known, predictions, queries_for
+from xbench.model.train import inductive, with_all_rows
+from xbench.registry.discovery import learner_name, registry
+from xbench.specs.parse import learner_class
+from xbench.storage.atomic import read_versioned, write_json
+from xbench.storage.serialize import NotPackable
+from xbench.storage.staging import staged_folder
+
+FORMAT, VERSION = "xbench-model", 1
+_CONTENTS = ("model.json", "labels.json", "learner", "featuriser")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model:
+    """A learner that predicts for new texts or rows. `Model.train` and `load_model` make one."""
+
+    learner: Learner
+    label_space: LabelSpace
+    features: int
+    """The number of features that the learner was fitted on."""
+    featuriser: Featuriser | None
+    read_options: Mapping[str, Any]
+    """How the training data was read, and so how new rows are."""
+
+    @classmethod
+    def train(
+        cls,
+        learner: Learner | str,
+        dataset: Dataset,
+        *,
+        all_rows: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Self:
+        """Fit the learner's inductive form on the training rows or, with `all_rows`, on the test rows too."""
+        learner = inductive(learner)
+        dataset = with_all_rows(dataset) if all_rows else dataset
+        task = Task(dataset.train, dataset.label_space)
+        try:
+            learner.fit(replace(task, progress=progress) if progress else task)
+        except Unsupported as reason:
+            raise InputError(f"{learner_name(type(learner))} declines {dataset.name}: {reason}") from reason
+        return cls(
+            learner=learner,
+            label_space=LabelSpace(dataset.label_space.size, names=dataset.label_space.names),
+            features=int(dataset.train.features.shape[1]),
+            featuriser=dataset.featuriser,
+            read_options=dict(dataset.read_options),
+        )
+
+    @cached_property
+    def label_names(self) -> Sequence[str]:
+        """Each label's name: its id, in digits, where the data set had no names."""
+        return self.label_space.names or tuple(map(str, range(self.label_space.size)))
+
+    @cached_property
+    def _label_index(self) -> LabelIndex:
+        return LabelIndex(self.label_names)
+
+    def predict(self, inputs: Any = None, known: Known | None = None, k: int = 5) -> list[list[tuple[str, float]]]:
+        """Each row's k best labels, as (name, score), less those that it is known to have.
+
+        `inputs` is a list of texts, a matrix of features, or None to predict from `known` alone. `known` holds a
+        list of label names for each row, or is a sparse rows × labels matrix.
+        """
+        return predictions(self, queries_for(self, inputs, known), k)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a new folder, or replace a saved model. Nothing changes unless the new one can be loaded."""
+        kind = type(self.learner)
+        header = {
+            "format": FORMAT,
+            "version": VERSION,
+            "xbench": xbench.__version__,
+            "learner": learner_name(kind),
+            "registered": registry().name_of("learners", kind) is not None,
+            "features": self.features,
+            "labels": self.label_space.size,
+            "has_label_names": self.label_space.names is not None,
+            "has_featuriser": self.featuriser is not None,
+            "read_options": dict(self.read_options),
+        }
+        with staged_folder(Path(folder), replaceable(Path(folder))) as staged:
+            _save_learner(self.learner, staged / "learner")
+            if self.featuriser is not None:
+                (staged / "featuriser").mkdir()
+                self.featuriser.save(staged / "featuriser")
+            if self.label_space.names is not None:
+                write_json(staged / "labels.json", self.label_space.names)
+            write_json(staged / "model.json", header)
+
+
+def load_model(path: str | os.PathLike[str], learner: type[Learner] | str | None = None) -> Model:
+    """Read a saved model. One whose learner no plugin offers needs its class, or "file.py:Class", as `learner`."""
+    folder = Path(path)
+    if not folder.is_dir():
+        raise InputError(f"there is no model folder {path}; `xbench train` makes one")
+    header = read_versioned(folder / "model.json", FORMAT, VERSION)
+    try:
+        fitted = _class_for(header, learner, folder).load(folder / "learner")
+        names = json.loads((folder / "labels.json").read_bytes()) if header["has_label_names"] else None
+        return Model(
+            learner=fitted,
+            label_space=LabelSpace(header["labels"], names=names),
+            features=int(header["features"]),
+            featuriser=load_featuriser(folder / "featuriser") if header["has_featuriser"] else None,
+            read_options=dict(header["read_options"]),
+        )
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"the model in {folder} is damaged ({error!r}); restore it, or train it again") from error
+
+
+def replaceable(folder: Path) -> tuple[str, ...]:
+    """The files that saving a model in this folder may replace: those of an earlier model."""
+    return _CONTENTS if (folder / "model.json").is_file() else ()
+
+
+def _class_for(header: Mapping[str, Any], given: type[Learner] | str | None, folder: Path) -> type[Learner]:
+    """The folder can name an installed plugin's learner and nothing else: it never chooses code to import."""
+    name = header["learner"]
+    if given is None and not header["registered"]:
+        raise InputError(f"{folder} holds a {name}, which no plugin offers; name its class again, as FILE.py:{name}")
+    if given is None:
+        return registry().get("learners", name)
+    kind = learner_class(given) if isinstance(given, str) else given
+    if name not in (learner_name(kind), kind.__name__):
+        raise InputError(
+            f"{folder} holds a {name}, not a {learner_name(kind)}; name the class that it was trained with"
+        )
+    return kind
+
+
+def _save_learner(learner: Learner, folder: Path) -> None:
+    folder.mkdir()
+    try:
+        learner.save(folder)
+        type(learner).load(folder)
+    except (NotPackable, InputError) as error:
+        raise InputError(f"the model cannot be saved so that it loads again: {error}") from error

@@ -1,0 +1,42 @@
+"""What to fit a model with: a learner's inductive form, and maybe every row."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from xbench.data import load_dataset
+from xbench.dataset import Dataset, Rows
+from xbench.errors import InputError
+from xbench.learner import Learner
+from xbench.matrices import empty
+from xbench.registry.discovery import learner_name
+from xbench.specs.parse import build_learner, reconfigure, settings_of
+
+
+def inductive(learner: Learner | str) -> Learner:
+    """A fresh copy that can rank rows which it has never seen."""
+    learner = build_learner(learner) if isinstance(learner, str) else learner
+    name = learner_name(type(learner))
+    switches = [key for key in settings_of(learner) if key.rpartition(".")[2] == "transductive"]
+    learner = reconfigure(learner, dict.fromkeys(switches, False), name)
+    if learner.transductive:
+        raise InputError(f"{name} must see its queries while it fits, so it makes no model; choose another learner")
+    return learner
+
+
+def with_all_rows(dataset: Dataset) -> Dataset:
+    """The data set with its test rows among its training rows. A vocabulary is learnt again, from all the texts."""
+    train, test = dataset.train, dataset.test
+    labels = sparse.vstack([train.labels, test.labels if dataset.known is None else test.labels + dataset.known])
+    texts = None if train.texts is None or test.texts is None else [*train.texts, *test.texts]
+    if dataset.featuriser is not None and sparse.issparse(train.features):
+        features = empty(labels.shape[0], 0)
+    else:
+        features = (sparse.vstack if sparse.issparse(train.features) else np.vstack)([train.features, test.features])
+    rows = Rows(features, labels, texts)
+    # A data set needs a test row, though nothing will look at it.
+    whole = replace(dataset, train=rows, test=rows.take(slice(1)), excluded=None, known=None, split_keys=None)
+    if features.shape[1] == train.features.shape[1]:
+        return whole
+    return replace(load_dataset(replace(whole, featuriser=None)), read_options=dataset.read_options)

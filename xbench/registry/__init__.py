@@ -1,0 +1,1 @@
+"""From a name to the class that a plugin offers under it."""

@@ -1,0 +1,1 @@
+"""Computes the figures of a report: selection, rescoring, intervals and tests."""

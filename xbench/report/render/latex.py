@@ -1,0 +1,122 @@
+"""A whole LaTeX document of booktabs tables, each of which can be lifted into a paper."""
+
+from collections.abc import Iterator, Sequence
+
+from xbench.report.blocks import Block, Bullets, Cell, Command, Heading, Paragraph, Row, Table
+from xbench.report.document import Document, Section
+from xbench.util.text import printable
+
+_PREAMBLE = r"""\documentclass{article}
+\usepackage[margin=2cm]{geometry}
+\usepackage{booktabs}
+\usepackage{graphicx}
+\begin{document}"""
+_LEGEND = " Bold is the best; underlined is not distinguishable from it (paired tests, Holm-corrected, at 5%)."
+_ROWS_A_PAGE = 40
+_MOST_FLOATS = 12
+# Spelt so that they print rightly in LaTeX's default font encoding, and so in any paper.
+_ESCAPES = {
+    **{each: f"\\{each}" for each in "&%$#_{}"},
+    **{
+        each: f"{{{each}}}" for each in "[]*`"
+    },  # after \\ or \midrule these would start an argument, or form a ligature
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "†": r"$^\dagger$",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+}
+_ACCENTED = set("ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿĆćČčĞğŁłŃńŒœŘřŚśŞşŠšŹźŻżŽž")
+
+
+def render(document: Document) -> str:
+    parts = [_PREAMBLE, f"\\section*{{{escaped(document.title)}}}", *map(escaped, document.verdicts)]
+    for section in document.sections:
+        parts += _section(section)
+    return "\n\n".join([*parts, r"\end{document}"]) + "\n"
+
+
+def escaped(text: str) -> str:
+    """A character that pdfLaTeX cannot set is written as its code point, so that the document always compiles."""
+    return "".join(
+        _ESCAPES.get(each, each if each.isascii() or each in _ACCENTED else f"(U+{ord(each):04X})")
+        for each in printable(text)
+    ).replace("--", "-{}-")
+
+
+def _section(section: Section) -> Iterator[str]:
+    yield rf"\subsection*{{{escaped(section.title)}}}"
+    floats = 0
+    for part in (part for block in section.blocks for part in _parts(section.title, block)):
+        # LaTeX can hold back only so many tables, and would let them float past the headings that follow.
+        if floats == _MOST_FLOATS or (floats and part.startswith(r"\subsubsection")):
+            yield r"\clearpage"
+            floats = 0
+        yield part
+        floats += part.startswith(r"\begin{table}")
+    yield r"\clearpage"
+
+
+def _parts(dataset: str, block: Block) -> Iterator[str]:
+    match block:
+        case Heading():
+            yield rf"\subsubsection*{{{escaped(block.text)}}}"
+        case Paragraph():
+            yield escaped(block.text)
+        case Bullets():
+            items = (rf"\item {escaped(item)}" for item in block.items)
+            yield "\n".join([r"\begin{itemize}", *items, r"\end{itemize}"])
+        case Command():
+            yield rf"\begin{{flushleft}}\small\ttfamily {_breakable(block.text)}\end{{flushleft}}"
+        case Table():
+            for start in range(0, len(block.rows), _ROWS_A_PAGE):
+                yield _table(dataset, block, block.rows[start : start + _ROWS_A_PAGE])
+
+
+def _breakable(command: str) -> str:
+    lines = command.replace("\\\n", "").split("\n")
+    return r"\par ".join(escaped(line).replace(",", r",\allowbreak{}") for line in lines)
+
+
+def _table(dataset: str, table: Table, rows: Sequence[Row]) -> str:
+    caption = f"{dataset}. {table.title}.{_LEGEND * table.is_marked} {' '.join(table.notes)}".strip()
+    lines = [
+        r"\begin{table}[!htbp]",
+        r"\centering\small\setlength{\tabcolsep}{4pt}",
+        rf"\caption{{{escaped(caption)}}}\smallskip",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{l{''.join('l' if column.is_text else 'r' for column in table.columns)}}}",
+        r"\toprule",
+        *_group_lines(table),
+        _line(["Learner", *(escaped(column.heading) for column in table.columns)]),
+    ]
+    for above, row in zip([None, *rows], rows, strict=False):
+        if above is None or (above.variant and not row.variant):
+            lines.append(r"\midrule")
+        lines.append(_line([escaped(row.name), *map(_cell, row.cells)]))
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table}"])
+
+
+def _group_lines(table: Table) -> list[str]:
+    if not table.has_groups:
+        return []
+    groups = table.groups()
+    return [
+        _line(["", *(rf"\multicolumn{{{len(positions)}}}{{c}}{{{escaped(group)}}}" for group, positions in groups)]),
+        " ".join(rf"\cmidrule(lr){{{positions[0] + 2}-{positions[-1] + 2}}}" for _, positions in groups),
+    ]
+
+
+def _line(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _cell(cell: Cell) -> str:
+    text = escaped(cell.text)
+    text = {"best": rf"\textbf{{{text}}}", "tied": rf"\underline{{{text}}}", "": text}[cell.mark]
+    return text + (rf"{{\scriptsize$\,\pm${cell.spread}}}" if cell.spread else "")

@@ -1,0 +1,156 @@
+"""Reports for a terminal of any width, with marks that need no colour.
+
+Lines are laid out here, not by Rich's tables, which shorten figures that do not fit and are slow for hundreds of rows.
+"""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from xbench.report.analysis.leaderboard import Leaderboard
+from xbench.report.blocks import MARKS, Block, Bullets, Cell, Heading, Paragraph, Table
+from xbench.report.sections import accuracy, summary
+from xbench.report.sections.costs import cost_tables
+from xbench.util.text import printable
+
+_STYLES = {"best": "bold green", "tied": "green", "": ""}
+_LEGEND = "* Best.  ~ Not distinguishable from it (paired tests, Holm-corrected, at 5%)."
+_STAND_INS = str.maketrans("─†±", "-^+")
+_NARROWEST_NAMES = 12
+_NARROWEST_TEXT = 24
+
+
+def board_blocks(board: Leaderboard, *, brief: bool) -> Iterator[Block]:
+    yield Heading(board.title, 2)
+    yield Paragraph(summary.description(board), is_aside=True)
+    if any(result.status == "ok" for result in board.results):
+        table = accuracy.table_by_metric(board, board.keys)
+        yield replace(table, notes=[_LEGEND] * table.is_marked + accuracy.legend(board))
+    if notes := summary.notes(board):
+        yield Bullets(notes)
+    if board.publication and not brief:
+        yield from accuracy.published_tables(board.publication, board, terminal=True)
+    yield from cost_tables(board, brief=brief)
+    if problems := summary.problems(board, board.folder.path):
+        yield Heading("Skips and failures")
+        yield Bullets(problems)
+    if len(board.leaders) > 1:
+        yield Paragraph(summary.verdict(board))
+
+
+def print_blocks(blocks: Iterable[Block], console: Console) -> None:
+    lines: list[Text] = []
+    previous = None
+    for block in blocks:
+        if previous and not (isinstance(previous, Heading) and not isinstance(block, Table)):
+            lines.append(Text())
+        lines += _lines(block, console.width)
+        previous = block
+    for line in lines:
+        line.rstrip()
+        if not console.encoding.startswith("utf"):
+            line.plain = line.plain.translate(_STAND_INS).encode(console.encoding, "replace").decode(console.encoding)
+    console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def _lines(block: Block, width: int) -> Iterator[Text]:
+    match block:
+        case Heading():
+            yield from _wrapped(block.text, width, "bold underline" if block.level < 3 else "bold")
+        case Paragraph():
+            yield from _wrapped(block.text, width, "dim" if block.is_aside else "")
+        case Bullets():
+            for item in block.items:
+                yield from _wrapped(f"- {item}", width, indent="  ")
+        case Table():
+            yield from _wrapped(block.title, width, "bold")
+            for number, part in enumerate(_parts(block, width)):
+                yield from [Text()] * (number > 0)
+                yield from _table_lines(part, width)
+            for note in block.notes:
+                yield from _wrapped(note, width, "dim", indent="  ")
+
+
+def _wrapped(text: str, width: int, style: str = "", indent: str = "") -> list[Text]:
+    """Broken only at spaces, so that a path can be copied."""
+    lines = textwrap.wrap(
+        printable(text), max(width, 20), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+    return [Text(line, style) for line in lines]
+
+
+def _parts(table: Table, width: int) -> list[Table]:
+    """The table cut to fit: between groups of columns where it can be, and otherwise within them."""
+    widths = _widths(table)
+    names = _name_width(table, width // 2)
+    least_names = _NARROWEST_NAMES if table.has_groups else names
+    parts: list[list[int]] = [[]]
+    for _, group in table.groups():
+        fits_alone = sum(widths[position] for position in group) <= width - least_names
+        for piece in [group] if fits_alone else [[position] for position in group]:
+            room = width - (names if fits_alone else least_names)
+            if parts[-1] and sum(widths[position] for position in parts[-1] + piece) > room:
+                parts.append([])
+            parts[-1] += piece
+    return [table.part(positions) for positions in parts]
+
+
+def _table_lines(table: Table, width: int) -> Iterator[Text]:
+    widths = _widths(table)
+    names = _name_width(table, width - sum(widths))
+    if table.columns and table.columns[-1].is_text:
+        widths[-1] = max(widths[-1], width - names - sum(widths[:-1]))
+    if table.has_groups:
+        spans = [(group, sum(widths[position] for position in positions)) for group, positions in table.groups()]
+        yield Text(" " * names + "".join(f"  {f' {printable(group)} ':─^{span - 2}}" for group, span in spans), "bold")
+    headings = [Cell(column.heading) for column in table.columns]
+    yield from _row_lines(table, "", headings, names, widths, "bold")
+    for row in table.rows:
+        yield from _row_lines(table, printable(row.name), row.cells, names, widths, "" if row.variant else "dim")
+
+
+def _row_lines(
+    table: Table, name: str, cells: Sequence[Cell], names: int, widths: Sequence[int], style: str
+) -> Iterator[Text]:
+    if cell_len(name) > names:  # on a line of its own, as two variants may differ only in their last letters
+        yield Text(name, style)
+        name = ""
+    line = Text(name + " " * (names - cell_len(name)), style)
+    overflow: list[str] = []
+    for position, (cell, width) in enumerate(zip(cells, widths, strict=True)):
+        if table.columns[position].is_text:
+            first, *overflow = textwrap.wrap(printable(cell.text), width - 2) or [""]
+            line.append(f"  {first:<{width - 2}}")
+        else:
+            line.append(_figure(cell, position in table.with_spreads).rjust(width), _STYLES[cell.mark])
+    yield line
+    yield from (Text(" " * (names + sum(widths[:-1]) + 2) + more, style) for more in overflow)
+
+
+def _figure(cell: Cell, with_spread: bool) -> str:
+    """Padded on the right, so that decimal points line up whatever the mark and the spread."""
+    spread = f"±{cell.spread}" if cell.spread else ""
+    return printable(cell.text) + (MARKS[cell.mark] or " ") + spread.ljust(5 * with_spread)
+
+
+def _widths(table: Table) -> list[int]:
+    widths = []
+    for position, column in enumerate(table.columns):
+        cells = [Cell(column.heading), *(row.cells[position] for row in table.rows)]
+        if column.is_text:
+            widths.append(2 + min(max(len(cell.text) for cell in cells), _NARROWEST_TEXT))
+        else:
+            widths.append(1 + max(6, *(len(_figure(cell, position in table.with_spreads)) for cell in cells)))
+    for group, positions in table.groups() if table.has_groups else ():
+        widths[positions[0]] += max(0, len(group) + 4 - sum(widths[position] for position in positions))
+    return widths
+
+
+def _name_width(table: Table, room: int) -> int:
+    """That of the longest name that fits in the room."""
+    lengths = (cell_len(printable(row.name)) for row in table.rows)
+    return max([_NARROWEST_NAMES, *(length for length in lengths if length <= room)])

@@ -1,0 +1,1 @@
+"""Arranges the figures into tables, charts and sentences."""

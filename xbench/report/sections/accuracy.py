@@ -1,0 +1,149 @@
+"""The tables of metrics: learners down, and levels or metrics across."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from xbench.protocol import Level, ascending
+from xbench.report.analysis import sampled_rescoring
+from xbench.report.analysis.leaderboard import Leaderboard, Standing
+from xbench.report.analysis.metric_keys import families, k_of
+from xbench.report.analysis.published import Publication
+from xbench.report.blocks import TRANSDUCTIVE, Cell, Column, Row, Table
+from xbench.report.formatting import counted, level_name, level_phrase, listed, p_value, percent
+
+Layout = Mapping[tuple[Level, str], Column]
+"""The level and the metric that each column shows."""
+
+_FEW_ROWS = 30
+_NO_FIGURE = {"ok": "n/a", "out-of-memory": "memory"}
+
+
+def tables_for_a_page(board: Leaderboard) -> list[Table]:
+    """As in the SwiftXML supplement: a table for each metric, with the levels across and its ks under each."""
+    return [_table(board, title, layout) for title, layout in _page_layouts(board.levels, board.keys).items()]
+
+
+def table_by_metric(board: Leaderboard, keys: Sequence[str]) -> Table:
+    """One table, with each metric's levels side by side, so that it can be cut between metrics to fit any width."""
+    return _table(board, *_layout_by_metric(board.levels, keys))
+
+
+def published_tables(
+    publication: Publication, beside: Leaderboard | None = None, *, terminal: bool = False
+) -> list[Table]:
+    """Every published learner, from a cold start and then a warm one. Beside a board, at its levels and metrics."""
+    wanted = [column for column in publication.columns() if beside is None or column in beside.columns]
+    tables = []
+    for is_warm in (False, True):
+        columns = [(level, key) for level, key in wanted if bool(level) == is_warm]
+        levels, keys = ascending(level for level, _ in columns), list(dict.fromkeys(key for _, key in columns))
+        layouts = dict([_layout_by_metric(levels, keys)]) if terminal else _page_layouts(levels, keys)
+        for title, layout in layouts.items() if columns else ():
+            rows = _published_rows(publication, publication.figures, layout, suffix="")
+            notes = [_credit(publication, publication.figures, layout)]
+            tables.append(Table(f"{title}, as published", list(layout.values()), rows, notes))
+    return tables
+
+
+def label(board: Leaderboard, variant: str) -> str:
+    return variant + TRANSDUCTIVE * board.is_transductive(variant)
+
+
+def legend(board: Leaderboard) -> list[str]:
+    """What the marks in this board's tables mean, for the marks that occur. Each format explains best and tied."""
+    standings = [standing for column in board.columns.values() for standing in column.values()]
+    lines = []
+    if any(map(board.is_transductive, board.variants)):
+        lines.append(f"{TRANSDUCTIVE} Transductive: fitted at each level with the test rows and their revealed labels.")
+    if seed_counts := sorted({len(standing.by_seed) for standing in standings} - {1}):
+        how_many = " to ".join(map(str, sorted({seed_counts[0], seed_counts[-1]})))
+        lines.append(f"A learner's figure is the mean ± the standard deviation over {how_many} seeds.")
+        if any(standing.spread is None for standing in standings):
+            lines.append("A figure with no ± is from one seed.")
+    if (rows := board.results[0].shape["test_rows"]) < _FEW_ROWS and any(each.interval for each in standings):
+        lines.append(f"With only {counted(rows, 'test row')}, the intervals are too narrow to trust.")
+    untested = [key for (_, key), column in board.columns.items() if any(not each.interval for each in column.values())]
+    if untested:
+        lines.append(f"No per-row terms, and so no intervals or tests, for {listed(families(untested))}.")
+    if board.is_sampled:
+        lines.append(
+            f"Intervals are estimated from the first {sampled_rescoring.ROWS:,} test rows; `xbench report` uses all."
+        )
+    if board.publication and (shown := _counterparts(board)):
+        credit = _credit(board.publication, shown, board.columns)
+        lines += [credit, *board.publication.caveats] if credit else []
+    return lines
+
+
+def _page_layouts(levels: Sequence[Level], keys: Sequence[str]) -> dict[str, Layout]:
+    if len(levels) == 1:
+        return dict([_layout_by_metric(levels, keys)])
+    return {
+        f"{name}@k (%) by the share of labels revealed": {
+            (level, key): Column(f"@{k_of(key)}", level_name(level)) for level in levels for key in family
+        }
+        for name, family in families(keys).items()
+    }
+
+
+def _layout_by_metric(levels: Sequence[Level], keys: Sequence[str]) -> tuple[str, Layout]:
+    if len(levels) == 1:
+        layout = {(levels[0], key): Column(key, name) for name, family in families(keys).items() for key in family}
+        return f"Accuracy (%) {level_phrase(levels[0])}", layout
+    layout = {(level, key): Column(level_name(level), key) for key in keys for level in levels}
+    return "Accuracy (%) by the share of labels revealed", layout
+
+
+def _table(board: Leaderboard, title: str, layout: Layout) -> Table:
+    rows = [
+        Row(label(board, variant), [_cell(board, variant, *column) for column in layout], variant)
+        for variant in board.variants
+        if board.successes(variant)
+    ]
+    rows.append(Row("95% interval", [_margin(board.columns[column].values()) for column in layout]))
+    if board.publication:
+        rows += _published_rows(board.publication, _counterparts(board), layout, suffix=" (published)")
+    return Table(title, list(layout.values()), rows).part(range(len(layout)))
+
+
+def _cell(board: Leaderboard, variant: str, level: Level, key: str) -> Cell:
+    if (standing := board.columns[level, key].get(variant)) is None:
+        statuses = sorted(result.status for result in board.by_variant[variant] if result.reveal == level)
+        status = "ok" if "ok" in statuses else statuses[0] if statuses else "-"
+        return Cell(_NO_FIGURE.get(status, status))
+    hints = []
+    if standing.interval:
+        hints.append("95% interval {} to {}".format(*map(percent, standing.interval)))
+    if standing.p_value is not None:
+        hints.append(f"against the best, p {p_value(standing.p_value)}")
+    spread = "" if standing.spread is None else percent(standing.spread)
+    return Cell(percent(standing.value), standing.mark, spread, "; ".join(hints))
+
+
+def _margin(standings: Iterable[Standing]) -> Cell:
+    """Half the widest interval in a column."""
+    widths = [standing.interval[1] - standing.interval[0] for standing in standings if standing.interval]
+    return Cell(f"±{percent(max(widths) / 2)}" if widths else "")
+
+
+def _counterparts(board: Leaderboard) -> list[str]:
+    assert board.publication
+    return board.publication.counterparts({result.learner for result in board.results})
+
+
+def _published_rows(publication: Publication, names: Iterable[str], layout: Layout, suffix: str) -> list[Row]:
+    rows = []
+    for name in names:
+        figures = [publication.figures[name].get(column) for column in layout]
+        cells = [Cell(percent(each.value), hint=each.source) if each else Cell("") for each in figures]
+        rows += [Row(name + suffix, cells)] if any(figures) else []
+    return rows
+
+
+def _credit(publication: Publication, names: Iterable[str], columns: Iterable[tuple[Level, str]]) -> str:
+    shown = [
+        (column[0], each) for name in names for column in columns if (each := publication.figures[name].get(column))
+    ]
+    if not shown:
+        return ""
+    masks = " Its authors drew their own revealed labels." if any(level for level, _ in shown) else ""
+    return f"Published figures are from {'; '.join(sorted({figure.source for _, figure in shown}))}.{masks}"

@@ -1,0 +1,55 @@
+"""Differences as a person reads them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from xbench.report.analysis.comparison import Difference, Side
+from xbench.report.blocks import Block, Bullets, Cell, Column, Heading, Paragraph, Row, Table
+from xbench.report.formatting import counted, level_name, listed, p_value, percent
+
+_COLUMNS = [
+    *map(Column, ("A", "B", "B - A", "95% interval", "p")),
+    Column("B is", is_text=True),
+]
+_WORDS = {"better": "better", "worse": "WORSE", "same": "", "untested": "not tested"}
+
+
+def blocks(a: Side, b: Side, found: Sequence[Difference]) -> Iterator[Block]:
+    yield Paragraph(f"A is {a.name}, and B is {b.name}. Figures are percentages.")
+    if transductive := sorted({each.variant for side in (a, b) for each in side.results if each.transductive}):
+        yield Paragraph(f"Transductive, so fitted with the test rows: {listed(transductive)}.", is_aside=True)
+    for (dataset, old, new), group in groupby(found, lambda each: (each.dataset, each.variant_a, each.variant_b)):
+        title, own = f"{new} on {dataset}" if old == new else f"{new} against {old} on {dataset}", list(group)
+        rows = [_row(each) for each in sorted(own, key=lambda each: each.metric or "") if each.metric]
+        yield Table(title, _COLUMNS, rows) if rows else Heading(title)
+        if broken := [each for each in own if each.verdict == "broken"]:
+            yield Bullets([f"B has no figures at {level_name(each.reveal)} ({each.reason})" for each in broken])
+    yield Paragraph(_summary(found))
+
+
+def _row(each: Difference) -> Row:
+    assert each.a is not None and each.b is not None
+    texts = [
+        percent(each.a),
+        percent(each.b),
+        _signed(each.b - each.a),
+        " to ".join(map(_signed, each.interval or ())),
+        "" if each.p_value is None else p_value(each.p_value),
+        _WORDS[each.verdict],
+    ]
+    return Row(f"{each.metric} at {level_name(each.reveal)}", [Cell(text) for text in texts], each.variant_b)
+
+
+def _signed(fraction: float) -> str:
+    return f"{100 * fraction:+z.2f}"
+
+
+def _summary(found: Sequence[Difference]) -> str:
+    count = Counter(each.verdict for each in found)
+    tests = counted(count["better"] + count["worse"] + count["same"], "paired test")
+    broken = f" It has no figures in {counted(count['broken'], 'case')} where A has." * bool(count["broken"])
+    return (
+        f"B is significantly better in {count['better']} and worse in {count['worse']} of {tests}, "
+        f"at 5% after Holm's correction.{broken}"
+    )

@@ -1,5 +1,0 @@
-"""MLflow as a mirror of the results folder. MLflow itself is only ever imported in a process of its own."""
-
-from xbench.results.mirror.control import Mirror, sync
-
-__all__ = ["Mirror", "sync"]

@@ -1,0 +1,64 @@
+"""`xbench.run`, for scripts and notebooks."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+
+from xbench.dataset import Dataset
+from xbench.errors import InputError
+from xbench.experiment import Data, Experiment, Variant
+from xbench.experiment.toml import read_experiment
+from xbench.learner import Learner
+from xbench.results.record import Result
+from xbench.runner.run import run_experiment
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+AnyDataset = str | Path | Dataset
+AnyLearner = str | Learner | type[Learner]
+
+
+def run(
+    datasets: AnyDataset | Iterable[AnyDataset] | None = None,
+    learners: AnyLearner | Iterable[AnyLearner] | Mapping[str, AnyLearner] | None = None,
+    *,
+    experiment: str | Path | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> "pd.DataFrame":
+    """Run a comparison as `xbench run` does. Returns a row for each data set, variant, seed and level.
+
+    A learner is a name, `"name:param=value"`, a class or an instance; a dict of them names the variants. The settings
+    are the flags of `xbench run`: `reveal`, `metrics`, `k`, `seeds`, `depth`, `out`, `threads`, `jobs`, `timeout`,
+    `memory`, `force`, `keep_models`, `tune`, `tune_metric` and `scheduler`. They, like `datasets` and `learners`,
+    replace those of the `experiment` file. The columns are those of the result record, with one for each metric.
+    """
+    import pandas as pd
+
+    data, variants, filed = ([], [], {}) if experiment is None else read_experiment(Path(experiment))
+    if datasets is not None:
+        data = [Data(source) for source in _several(datasets)]
+    if isinstance(learners, Mapping):
+        variants = [Variant.of(learner, name) for name, learner in learners.items()]
+    elif learners is not None:
+        variants = [Variant.of(learner) for learner in _several(learners)]
+    given = {name: value for name, value in settings.items() if value is not None}
+    plan = Experiment.of(data, variants, filed | given)
+    with run_experiment(plan, Console(stderr=True) if progress else None) as (_, results):
+        return pd.DataFrame([_row(result, plan.settings.keys) for result in results])
+
+
+def _several(value: Any) -> list[Any]:
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not values:
+        raise InputError("the list of data sets or of learners is empty; name one, or give None for the defaults")
+    return values
+
+
+def _row(result: Result, keys: list[str]) -> dict[str, Any]:
+    record = result.to_json()
+    first = {name: record[name] for name in ("dataset", "learner", "variant", "reveal", "seed", "status")}
+    return first | {key: result.metrics.get(key, float("nan")) for key in keys} | record

@@ -1,0 +1,1 @@
+"""Identifies a learner's code, and carries it to the process that runs it."""

@@ -1,0 +1,160 @@
+"""A learner's process as the runner sees it: requests go in, replies come out, and limits hold from outside."""
+
+import contextlib
+import math
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from xbench.results.record import Status
+from xbench.runner.job import Cancelled, Limits, Listener
+from xbench.runner.process import messages
+
+_POLL_SECONDS = 0.05
+# Listing a process's descendants reads the whole process table, so it is done less often.
+_POLLS_PER_CENSUS = 5
+_MAX_LOG_BYTES = 256 * 2**20
+_THREAD_VARIABLES = [
+    *(f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR", "RAYON")),
+    "VECLIB_MAXIMUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+]
+
+
+class Failure(Exception):
+    """A request that the learner declined, failed or did not survive."""
+
+    def __init__(self, status: Status, reason: str) -> None:
+        super().__init__(reason)
+        self.status, self.reason = status, reason
+
+
+class LearnerProcess:
+    """`close` ends the process and all that it started."""
+
+    def __init__(
+        self, log: Path, threads: int, limits: Limits, listener: Listener, cancelled: Callable[[], bool]
+    ) -> None:
+        self.peak_bytes = 0
+        """The most memory that the process and its descendants were seen to hold. The caller may reset it."""
+        self.death: Failure | Cancelled | None = None
+        self._log, self._limits, self._listener, self._cancelled = log, limits, listener, cancelled
+        self._deadline = math.inf
+        self._compiling = False
+        self._closing = threading.Event()
+        ours, theirs = socket.socketpair()
+        with ours, theirs, log.open("ab") as output:
+            self._requests, self._replies = ours.makefile("wb"), ours.makefile("rb")
+            self._keeper = subprocess.Popen(
+                [sys.executable, "-P", "-m", "xbench.runner.process.supervisor", str(theirs.fileno())],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                pass_fds=[theirs.fileno()],
+                env=_environment(threads),
+                start_new_session=True,  # out of reach of Ctrl-C, and of a kill aimed at the runner's group
+            )
+        self._watchdog = threading.Thread(target=self._watch, daemon=True)
+        self._watchdog.start()
+
+    def request(self, name: str, seconds: float, **arguments: Any) -> Any:
+        """Call a method of the `Worker`, which has this many seconds to answer."""
+        if self.death:
+            raise self.death
+        self._deadline = time.monotonic() + seconds
+        try:
+            self._exchange(messages.send, self._requests, (name, arguments))
+            while True:
+                match self._exchange(messages.receive, self._replies):
+                    case "ok", reply:
+                        return reply
+                    case "progress", (done, total):
+                        self._listener.progress("fitting", done, total)
+                    case "point", (step, values):
+                        self._listener.point(step, values)
+                    case "compiling", compiling:
+                        self._compiling = compiling
+                        self._listener.progress("compiling, once only" if compiling else "warming up", 0, 0)
+                    case status, reason:
+                        raise Failure(status, reason)
+        finally:
+            self._deadline = math.inf
+
+    def close(self) -> None:
+        self._closing.set()
+        self._watchdog.join()
+        self._keeper.wait()
+        for stream in (self._requests, self._replies):
+            with contextlib.suppress(OSError):
+                stream.close()
+
+    def _exchange(self, operation: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return operation(*arguments)
+        except (EOFError, OSError, ValueError):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._keeper.wait(timeout=2)
+            self.death = self.death or _cause_of_death(self._keeper.returncode)
+            raise self.death from None
+
+    def _watch(self) -> None:
+        family: list[psutil.Process] = []
+        polls, before = 0, time.monotonic()
+        while not (self._closing.wait(_POLL_SECONDS) or self.death):
+            now = time.monotonic()
+            if self._compiling:
+                self._deadline += now - before
+            if polls % _POLLS_PER_CENSUS == 0 or not family:
+                with contextlib.suppress(psutil.Error, OSError):
+                    family = psutil.Process(self._keeper.pid).children(recursive=True)
+                    if self._log.stat().st_size > _MAX_LOG_BYTES:
+                        self._log.write_text("The learner's earlier output was too long to keep.\n")
+            polls, before = polls + 1, now
+            self.death = self.death or self._breach(_resident_bytes(family))
+        assert self._keeper.stdin is not None
+        self._keeper.stdin.close()
+
+    def _breach(self, resident: int) -> Failure | Cancelled | None:
+        self.peak_bytes = max(self.peak_bytes, resident)
+        if self._cancelled():
+            return Cancelled()
+        if (limit := self._limits.memory_bytes) and resident > limit:
+            return Failure("out-of-memory", f"it passed the memory limit of {limit / 2**20:,.0f} MiB; raise --memory")
+        if time.monotonic() > self._deadline:
+            return Failure("timeout", f"it passed the time limit of {self._limits.seconds:g} s; raise --timeout")
+        return None
+
+
+def _environment(threads: int) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name != "XBENCH_DATA"}
+    return inherited | dict.fromkeys(_THREAD_VARIABLES, str(threads))
+
+
+def _resident_bytes(family: list[psutil.Process]) -> int:
+    total = 0
+    for process in family:
+        with contextlib.suppress(psutil.Error):
+            # Forked children share pages with their parent, which must not count once for each.
+            memory = process.memory_full_info() if len(family) > 1 else process.memory_info()
+            total += getattr(memory, "pss", memory.rss)
+    return total
+
+
+def _cause_of_death(status: int | None) -> Failure:
+    if status is None:
+        return Failure("failed", "it broke its connection to the runner")
+    number = status - 128 if status > 128 else -status
+    if number == signal.SIGKILL:
+        return Failure("failed", "it was killed (SIGKILL), which the system does when it runs out of memory")
+    if number in signal.valid_signals():
+        return Failure("failed", f"it crashed with signal {number} ({signal.strsignal(number)})")
+    return Failure("failed", f"its process exited with status {status}")

@@ -1,0 +1,1 @@
+"""From `NAME:a=1` or `file.py:Class` to an instance."""

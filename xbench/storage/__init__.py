@@ -1,0 +1,1 @@
+"""Bytes on disk: opening text, writing files and folders safely, and storing arrays."""

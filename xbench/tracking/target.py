@@ -1,0 +1,98 @@
+"""Where a folder is mirrored: its own SQLite store, or the user's `MLFLOW_TRACKING_URI`."""
+
+import json
+import os
+import re
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from urllib.parse import unquote
+
+from filelock import FileLock
+
+from xbench.storage.atomic import write_json
+
+OWN_STORE = "mlflow.db"
+_SQLITE = "sqlite:///"
+_QUIET_AND_PROMPT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    # By default a server that is down blocks the client for minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    folder: Path
+    users_uri: str | None
+    owner: str
+    """Tells this folder's runs from those of other folders in the same store."""
+    experiment: str
+
+    @classmethod
+    def of(cls, folder: Path) -> Self:
+        folder = folder.resolve()
+        uri = os.environ.get("MLFLOW_TRACKING_URI") or None
+        if uri and _sqlite_path(uri) == folder / OWN_STORE:
+            uri = None
+        owner = _identity(folder) if uri else "own"
+        default = f"xbench {owner}" if uri else "xbench"
+        return cls(folder, uri, owner, os.environ.get("MLFLOW_EXPERIMENT_NAME") or default)
+
+    @property
+    def uri(self) -> str:
+        """Our own store is named from within the folder, as a path with ? or % in it makes no portable URI."""
+        return self.users_uri or f"{_SQLITE}{OWN_STORE}"
+
+    @property
+    def working_folder(self) -> Path | None:
+        return None if self.users_uri else self.folder
+
+    @property
+    def sqlite_path(self) -> Path | None:
+        return _sqlite_path(self.users_uri) if self.users_uri else self.folder / OWN_STORE
+
+    @property
+    def trials_experiment(self) -> str:
+        return f"{self.experiment} trials"
+
+    @property
+    def files(self) -> Path:
+        return self.folder / "mlflow"
+
+    @property
+    def artifacts(self) -> str | None:
+        return None if self.users_uri else (self.files / "artifacts").as_uri()
+
+    def report_path(self, stamp: str) -> Path:
+        return self.files / f"report-{stamp}.html"
+
+    def __str__(self) -> str:
+        return without_passwords(self.users_uri or str(self.sqlite_path))
+
+
+def environment() -> dict[str, str]:
+    """For a process that imports MLflow. The user's own settings win."""
+    return _QUIET_AND_PROMPT | dict(os.environ)
+
+
+def without_passwords(text: str) -> str:
+    return re.sub(r"://[^/\s]*@", "://", text)
+
+
+def _sqlite_path(uri: str) -> Path | None:
+    return Path(unquote(uri.removeprefix(_SQLITE).partition("?")[0])).resolve() if uri.startswith(_SQLITE) else None
+
+
+def _identity(folder: Path) -> str:
+    """A name that is chosen once and kept in the folder, so that it survives a move."""
+    path = folder / "mlflow.json"
+    with FileLock(folder / "mlflow" / "identity.lock"):
+        if not path.exists():
+            write_json(path, {"name": f"{folder.name[:80]}-{uuid.uuid4().hex[:8]}"})
+    return str(json.loads(path.read_bytes())["name"])
