@@ -49,7 +49,7 @@ def command(
     from xbench.results.lookup import recall_learner
     from xbench.runner.process.resources import usable_cores
     from xbench.specs.parse import parse_spec
-    from xbench.storage.staging import check_free
+    from xbench.storage.atomic import check_free
 
     if from_results is None and (variant or reveal):
         raise InputError("--variant and --reveal choose a stored result; name its folder with --from-results")

@@ -26,9 +26,8 @@ from xbench.model.predict import Known, predictions, queries_for
 from xbench.model.train import inductive, with_all_rows
 from xbench.registry.discovery import learner_name, registry
 from xbench.specs.parse import learner_class
-from xbench.storage.atomic import read_versioned, write_json
+from xbench.storage.atomic import atomic_folder, check_free, read_versioned, write_json
 from xbench.storage.serialize import NotPackable
-from xbench.storage.staging import staged_folder
 
 FORMAT, VERSION = "xbench-model", 1
 _CONTENTS = ("model.json", "labels.json", "learner", "featuriser")
@@ -103,7 +102,8 @@ class Model:
             "has_featuriser": self.featuriser is not None,
             "read_options": dict(self.read_options),
         }
-        with staged_folder(Path(folder), replaceable(Path(folder))) as staged:
+        check_free(Path(folder), replaceable(Path(folder)))
+        with atomic_folder(Path(folder)) as staged:
             _save_learner(self.learner, staged / "learner")
             if self.featuriser is not None:
                 (staged / "featuriser").mkdir()

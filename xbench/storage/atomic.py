@@ -1,9 +1,10 @@
-"""Writing files so that a kill or a full disk leaves the old contents whole, and marking folders with a version."""
+"""Writing files and folders so that a crash or a full disk leaves the old contents intact."""
 
 import json
 import os
+import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -19,15 +20,15 @@ def cache_folder() -> Path:
 
 
 def expand_home(path: str) -> Path:
-    """As `Path.expanduser`, but an unknown user's name is left as it is."""
+    """Like `Path.expanduser`, but leave an unknown user's name as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    """A binary file that takes the place of `path` only once it is whole and on the disk."""
+    """Open a binary file that replaces `path` only once it is complete and on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = _hidden_sibling(path, "partial")
     try:
         with partial.open("wb") as file:
             yield file
@@ -38,13 +39,47 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def atomic_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder that replaces `folder`, and all it holds, if the block ends without an error.
+
+    Call `check_free` first if the user chose the path.
+    """
+    folder = folder.resolve()
+    partial = _hidden_sibling(folder, "partial")
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        replace_folder(partial, folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def replace_folder(source: Path, target: Path) -> None:
+    """Move a finished folder to `target`, on the same file system. The old target is deleted only afterwards."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    old = _hidden_sibling(target, "old")
+    if target.exists():
+        target.rename(old)
+    source.rename(target)
+    shutil.rmtree(old, ignore_errors=True)
+
+
+def check_free(folder: Path, replaceable: Collection[str] = ()) -> None:
+    """Refuse to replace a file, the current folder, or a folder that holds anything but the `replaceable` names."""
+    if folder.exists() and (not folder.is_dir() or any(path.name not in replaceable for path in folder.iterdir())):
+        raise InputError(f"{folder} exists and holds other files; choose a new or empty folder")
+    if folder.resolve() == Path.cwd():
+        raise InputError(f"{folder} is the current folder, which cannot be replaced; name a folder inside it")
+
+
 def write_json(path: Path, value: Any) -> None:
     with atomic_write(path) as file:
         file.write(json.dumps(value, indent=1).encode() + b"\n")
 
 
 def read_versioned(path: Path, kind: str, newest: int) -> Mapping[str, Any]:
-    """The JSON object that says what a folder is. A format newer than this release is refused by name."""
+    """Read the JSON header that gives a folder's format, and refuse another format or a version above `newest`."""
     try:
         header = json.loads(path.read_bytes())
         found, version = header["format"], int(header["version"])
@@ -59,3 +94,7 @@ def read_versioned(path: Path, kind: str, newest: int) -> Mapping[str, Any]:
             f"{path.parent} has {kind} format version {version}, and this xbench reads up to {newest}; upgrade xbench"
         )
     return header
+
+
+def _hidden_sibling(path: Path, suffix: str) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex}.{suffix}")

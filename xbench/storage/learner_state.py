@@ -1,18 +1,15 @@
 """The default `Learner.save` and `Learner.load`: a folder of JSON and npz, with a format version."""
 
 import sys
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from xbench.errors import InputError
 from xbench.parameters import Configurable, parameters
 from xbench.registry.discovery import learner_name, registry
-from xbench.storage.atomic import atomic_write, read_versioned, write_json
-from xbench.storage.serialize import Arrays, NotPackable, pack, unpack
+from xbench.storage.atomic import read_versioned, write_json
+from xbench.storage.serialize import READ_ERRORS, Arrays, NotPackable, load_arrays, pack, save_arrays, unpack
 
 FORMAT, VERSION = "xbench-learner", 1
 
@@ -25,8 +22,7 @@ def save_learner(learner: Configurable, folder: Path) -> None:
         state = _pack_learner(learner, arrays)
     except NotPackable as error:
         raise NotPackable(f"{type(learner).__name__} needs a save() and load() of its own: {error}") from None
-    with atomic_write(folder / "arrays.npz") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    save_arrays(folder / "arrays.npz", arrays)
     write_json(folder / "learner.json", {"format": FORMAT, "version": VERSION, **state})
 
 
@@ -40,11 +36,10 @@ def load_learner(cls: type[L], folder: Path) -> L:
     try:
         if header["learner"] not in (learner_name(cls), cls.__name__):
             raise InputError(f"{folder} holds a {header['learner']}, not a {learner_name(cls)}; load it with its class")
-        with np.load(folder / "arrays.npz", allow_pickle=False) as arrays:
-            return _unpack_learner(cls, header, arrays)
+        return _unpack_learner(cls, header, load_arrays(folder / "arrays.npz"))
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+    except READ_ERRORS as error:
         raise InputError(f"the model in {folder} is damaged ({error!r}); save it again") from error
 
 

@@ -1,6 +1,10 @@
 """Python values as JSON plus plain arrays: what xbench stores and sends in place of pickles."""
 
+import dataclasses
+import zipfile
+import zlib
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,8 +12,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from xbench.matrices import check_indices
+from xbench.storage.atomic import atomic_write
 
 Arrays = dict[str, NDArray[Any]]
+READ_ERRORS = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+"""What reading a missing or damaged JSON or npz file may raise."""
+
 _COMPRESSED = {cls.__name__: cls for cls in (sparse.csr_array, sparse.csc_array, sparse.csr_matrix, sparse.csc_matrix)}
 
 
@@ -17,12 +25,30 @@ class NotPackable(TypeError):
     """A value that JSON and arrays cannot hold."""
 
 
+def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]], *, compress: bool = False) -> None:
+    """Write an npz file atomically."""
+    save = np.savez_compressed if compress else np.savez
+    with atomic_write(path) as file:
+        save(file, allow_pickle=False, **arrays)
+
+
+def load_arrays(path: Path) -> Arrays:
+    """Read every array of an npz file, never unpickling. A damaged file raises one of `READ_ERRORS`."""
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+def raw_bytes(array: NDArray[Any]) -> memoryview:
+    """The array's bytes in C order: a writable view if the array is contiguous, and otherwise a copy."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
 def _refuse(value: Any) -> Any:
     raise NotPackable(f"a {type(value).__name__} cannot be written as JSON and arrays")
 
 
 def pack(value: Any, arrays: Arrays, other: Callable[[Any], Any] = _refuse) -> Any:
-    """The value as JSON, with its arrays moved into `arrays`. `other` turns any other object into packable values."""
+    """Convert a value to JSON, moving its arrays into `arrays`. `other` converts any other type to packable values."""
 
     def packed(item: Any) -> Any:
         return pack(item, arrays, other)
@@ -70,3 +96,40 @@ def unpack(tree: Any, arrays: Mapping[str, NDArray[Any]], other: Callable[[Any],
         case "other", inner:
             return other(unpacked(inner))
     raise ValueError(f"not a packed value: {str(tree)[:80]}")
+
+
+class DataclassCodec:
+    """`pack` and `unpack`, extended to bytes, any mapping, and a fixed set of dataclasses.
+
+    Args:
+        classes: The only dataclasses that are packed and rebuilt.
+        subclasses: Pack an instance of a subclass as its listed base class, instead of raising `NotPackable`.
+    """
+
+    def __init__(self, *classes: Any, subclasses: bool = False) -> None:
+        self._classes = {cls.__name__: cls for cls in classes}
+        self._subclasses = subclasses
+
+    def pack(self, value: Any) -> tuple[Any, Arrays]:
+        """Return the value as JSON, and the arrays that the JSON names."""
+        arrays: Arrays = {}
+        return pack(value, arrays, self._describe), arrays
+
+    def unpack(self, tree: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
+        return unpack(tree, arrays, self._rebuild)
+
+    def _describe(self, value: Any) -> Any:
+        if isinstance(value, bytes):
+            return "bytes", np.frombuffer(value, np.uint8)
+        if isinstance(value, Mapping):
+            return "dict", dict(value)
+        for name, cls in self._classes.items():
+            if type(value) is cls or (self._subclasses and isinstance(value, cls)):
+                return name, {field.name: getattr(value, field.name) for field in dataclasses.fields(cls)}
+        return _refuse(value)
+
+    def _rebuild(self, description: Any) -> Any:
+        name, content = description
+        if name == "bytes":
+            return content.tobytes()
+        return content if name == "dict" else self._classes[name](**content)
