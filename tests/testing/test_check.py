@@ -56,7 +56,7 @@ def test_the_command_reports_a_hang_and_a_crash_and_goes_on(cli):
     assert [name for name in CHECKS if verdicts[name].startswith("failed")] == ["degenerate-data", "save-and-load"]
     assert "still running after 5 seconds" in verdicts["degenerate-data"]
     assert "died" in verdicts["save-and-load"]
-    assert out.count("to mend it") == 2
+    assert out.count("to fix it") == 2
 
 
 def test_the_command_refuses_an_unknown_learner(cli):

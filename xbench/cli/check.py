@@ -11,7 +11,7 @@ def command(
     learner: Annotated[str, typer.Argument(help="NAME or file.py:Class, then maybe :param=value,...")],
     timeout: Annotated[float, typer.Option(min=0.1, max=1e6, metavar="SECONDS", help="The time for each check.")] = 120,
 ) -> None:
-    """Check that a learner keeps its side of the interface, and say how to mend it where it does not."""
+    """Check that a learner keeps its side of the interface, and say how to fix it where it does not."""
     from rich.text import Text
 
     from xbench.cli.console import out
@@ -26,8 +26,8 @@ def command(
         detail = "as above" if is_repeat else printable(verdict.detail)
         status = (f"{verdict.status:8}", _STYLES[verdict.status])
         out.print(Text.assemble(status, (f"{verdict.check:18}", "bold"), detail), soft_wrap=True)
-        if verdict.mend and not is_repeat:
-            out.print(f"{'':8}{'to mend it:':18}{verdict.mend}", soft_wrap=True)
+        if verdict.fix and not is_repeat:
+            out.print(f"{'':8}{'to fix it:':18}{verdict.fix}", soft_wrap=True)
         failures += verdict.status == "failed"
         said.add(verdict.detail)
     if failures:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from xbench.errors import unknown_name
 from xbench.learner import Learner
 from xbench.specs.parse import build_learner
-from xbench.testing.suite import SUITE, judge
+from xbench.testing.suite import SUITE, run_check
 
 __all__ = ["CHECKS", "check_learner"]
 
@@ -14,7 +14,7 @@ CHECKS = tuple(SUITE)
 
 
 def check_learner(learner: Learner | type[Learner] | str, checks: str | Iterable[str] = CHECKS) -> None:
-    """Raise `AssertionError`, with each fault and its mend, unless the learner passes. It is never itself fitted.
+    """Raise `AssertionError`, with each fault and its fix, unless the learner passes. It is never itself fitted.
 
     The learner is an instance, a class, or a name as `-l` takes it.
     """
@@ -26,7 +26,7 @@ def check_learner(learner: Learner | type[Learner] | str, checks: str | Iterable
         learner = build_learner(learner)
     elif isinstance(learner, type):
         learner = learner()
-    failures = [verdict for name in names if (verdict := judge(learner, name)).status == "failed"]
+    failures = [verdict for name in names if (verdict := run_check(learner, name)).status == "failed"]
     if failures:
-        lines = [f"- {verdict.check}: {verdict.detail}\n  To mend it: {verdict.mend}" for verdict in failures]
+        lines = [f"- {verdict.check}: {verdict.detail}\n  To fix it: {verdict.fix}" for verdict in failures]
         raise AssertionError("\n".join([f"{type(learner).__name__} does not conform.", *lines]))

@@ -25,7 +25,7 @@ class Verdict(NamedTuple):
     check: str
     status: Literal["ok", "skipped", "failed"]
     detail: str
-    mend: str = ""
+    fix: str = ""
 
 
 class Fault(Exception):
@@ -144,17 +144,17 @@ SUITE: dict[str, tuple[Callable[[Learner], str], str]] = {
 }
 
 
-def judge(learner: Learner, name: str) -> Verdict:
-    check, mend = SUITE[name]
+def run_check(learner: Learner, name: str) -> Verdict:
+    check, fix = SUITE[name]
     try:
         return Verdict(name, "ok", check(learner))
     except NotApplicable as reason:
         return Verdict(name, "skipped", str(reason))
     except Unsupported as reason:
-        mend = "a learner can only be checked if it accepts rows with features, texts and labels"
-        return Verdict(name, "failed", f"it declined the easy problem: {reason}", mend)
+        fix = "a learner can only be checked if it accepts rows with features, texts and labels"
+        return Verdict(name, "failed", f"it declined the easy problem: {reason}", fix)
     except (Exception, SystemExit) as error:
-        return Verdict(name, "failed", _describe(error), mend)
+        return Verdict(name, "failed", _describe(error), fix)
 
 
 def _fit(learner: Learner, dataset: Dataset, level: int) -> tuple[Learner, Rows]:

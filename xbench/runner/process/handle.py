@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -18,10 +17,11 @@ import psutil
 from xbench.results.record import Status
 from xbench.runner.job import Cancelled, Limits, Listener
 from xbench.runner.process import messages
+from xbench.util.subprocesses import Child
 
 _POLL_SECONDS = 0.05
 # Listing a process's descendants reads the whole process table, so it is done less often.
-_POLLS_PER_CENSUS = 5
+_POLLS_PER_LISTING = 5
 _MAX_LOG_BYTES = 256 * 2**20
 _THREAD_VARIABLES = [
     *(f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR", "RAYON")),
@@ -54,14 +54,13 @@ class LearnerProcess:
         ours, theirs = socket.socketpair()
         with ours, theirs, log.open("ab") as output:
             self._requests, self._replies = ours.makefile("wb"), ours.makefile("rb")
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-P", "-m", "xbench.runner.process.supervisor", str(theirs.fileno())],
-                stdin=subprocess.PIPE,
+            self._supervisor = Child(
+                "xbench.runner.process.supervisor",
+                theirs.fileno(),
                 stdout=output,
                 stderr=output,
                 pass_fds=[theirs.fileno()],
                 env=_environment(threads),
-                start_new_session=True,  # out of reach of Ctrl-C, and of a kill aimed at the runner's group
             )
         self._watchdog = threading.Thread(target=self._watch, daemon=True)
         self._watchdog.start()
@@ -92,7 +91,6 @@ class LearnerProcess:
     def close(self) -> None:
         self._closing.set()
         self._watchdog.join()
-        self._keeper.wait()
         for stream in (self._requests, self._replies):
             with contextlib.suppress(OSError):
                 stream.close()
@@ -102,28 +100,27 @@ class LearnerProcess:
             return operation(*arguments)
         except (EOFError, OSError, ValueError):
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._keeper.wait(timeout=2)
-            self.death = self.death or _cause_of_death(self._keeper.returncode)
+                self._supervisor.wait(timeout=2)
+            self.death = self.death or _cause_of_death(self._supervisor.returncode)
             raise self.death from None
 
     def _watch(self) -> None:
-        family: list[psutil.Process] = []
+        descendants: list[psutil.Process] = []
         polls, before = 0, time.monotonic()
         while not (self._closing.wait(_POLL_SECONDS) or self.death):
             now = time.monotonic()
             if self._compiling:
                 self._deadline += now - before
-            if polls % _POLLS_PER_CENSUS == 0 or not family:
+            if polls % _POLLS_PER_LISTING == 0 or not descendants:
                 with contextlib.suppress(psutil.Error, OSError):
-                    family = psutil.Process(self._keeper.pid).children(recursive=True)
+                    descendants = psutil.Process(self._supervisor.pid).children(recursive=True)
                     if self._log.stat().st_size > _MAX_LOG_BYTES:
                         self._log.write_text("The learner's earlier output was too long to keep.\n")
             polls, before = polls + 1, now
-            self.death = self.death or self._breach(_resident_bytes(family))
-        assert self._keeper.stdin is not None
-        self._keeper.stdin.close()
+            self.death = self.death or self._exceeded_limit(_resident_bytes(descendants))
+        self._supervisor.stop(grace_seconds=None)  # it needs time to kill the learner's descendants
 
-    def _breach(self, resident: int) -> Failure | Cancelled | None:
+    def _exceeded_limit(self, resident: int) -> Failure | Cancelled | None:
         self.peak_bytes = max(self.peak_bytes, resident)
         if self._cancelled():
             return Cancelled()
@@ -139,12 +136,12 @@ def _environment(threads: int) -> dict[str, str]:
     return inherited | dict.fromkeys(_THREAD_VARIABLES, str(threads))
 
 
-def _resident_bytes(family: list[psutil.Process]) -> int:
+def _resident_bytes(descendants: list[psutil.Process]) -> int:
     total = 0
-    for process in family:
+    for process in descendants:
         with contextlib.suppress(psutil.Error):
             # Forked children share pages with their parent, which must not count once for each.
-            memory = process.memory_full_info() if len(family) > 1 else process.memory_info()
+            memory = process.memory_full_info() if len(descendants) > 1 else process.memory_info()
             total += getattr(memory, "pss", memory.rss)
     return total
 
