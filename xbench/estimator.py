@@ -26,11 +26,21 @@ _PREFIX = "learner__"
 
 
 class Estimator(ClassifierMixin, BaseEstimator):
-    """Lets a learner sit in a `Pipeline` or a `GridSearchCV`, where its parameters are `learner__NAME`.
+    """Wraps a learner for a `Pipeline` or a `GridSearchCV`, where its parameters are called `learner__NAME`.
 
-    `learner` is an instance, or is written as on the command line; its inductive form is fitted. `y` is a rows × labels
-    matrix of 0 and 1, or a class for each row. `predict` marks the `k` best labels, or gives the best class. `score`
-    is `metric`, with `reveal` percent of each row's labels revealed.
+    Args:
+        learner: An instance, or a name with settings, such as "knn:neighbours=50". Its inductive form is fitted.
+        k: The number of labels that `predict` marks in each row, and the default of `rank`.
+        metric: What `score` returns, such as "PSP@5".
+        reveal: The percentage of each row's labels that `score` reveals.
+        label_features: A matrix with a row for each label, for learners that use one.
+        random_state: The learner's seed. None keeps the learner's own.
+        n_jobs: The number of threads, or -1 for all cores. None keeps the learner's own.
+
+    Attributes:
+        learner_: The fitted learner.
+        classes_: The classes in order, or the column numbers if `y` was a matrix.
+        n_features_in_: The number of features seen in `fit`.
     """
 
     def __init__(
@@ -53,19 +63,35 @@ class Estimator(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the estimator's parameters and, if `deep`, the learner's as `learner__NAME`."""
         inner = settings_of(self._built()) if deep else {}
         return super().get_params(deep=False) | {_PREFIX + key.replace(".", "__"): each for key, each in inner.items()}
 
     def set_params(self, **params: Any) -> Self:
+        """Set any parameters that `get_params` lists, and return the estimator."""
         inner = {key: params.pop(key) for key in list(params) if key.startswith(_PREFIX)}
         settings = {key.removeprefix(_PREFIX).replace("__", "."): value for key, value in inner.items()}
-        super().set_params(**params, **{key: settings.pop(key) for key in RUNNER_FIELDS if key in settings})
+        own = {key: settings.pop(key) for key in RUNNER_FIELDS if key in settings}
+        super().set_params(**params, **own)
         if settings:
             learner = self._built()
             self.learner = reconfigure(learner, settings, learner_name(type(learner)))
         return self
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fit a copy of the learner.
+
+        Args:
+            X: A sparse or dense matrix of features, or a list of texts for a learner that reads texts.
+            y: A rows × labels matrix of 0 and 1, or one class for each row.
+
+        Returns:
+            The estimator.
+
+        Raises:
+            InputError: `X` or `y` is malformed.
+            Unsupported: The learner declines the data.
+        """
         learner = inductive(self.learner)
         threads = None if self.n_jobs is None else effective_n_jobs(self.n_jobs)
         own = {"random_state": self.random_state, "n_jobs": threads}
@@ -80,16 +106,33 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return self
 
     def rank(self, X: Any, k: int | None = None, known: Any = None) -> Ranking:
-        """Each row's best labels, as positions in `classes_`, less those that the matrix `known` marks."""
+        """Rank each row's best labels.
+
+        Args:
+            X: Rows in the form that `fit` took.
+            k: The number of labels for each row, by default the estimator's `k`.
+            known: A rows × labels matrix of known labels. The learner sees them, and they are left out of the ranking.
+
+        Returns:
+            A ranking whose label ids are positions in `classes_`.
+        """
         check_is_fitted(self, "learner_")
         if known is None:
             known = empty(X.shape[0] if sparse.issparse(X) else len(X), len(self.classes_))
         return rank_new_labels(self.learner_, _rows(X, known, self.learner_), self.k if k is None else k)
 
     def predict(self, X: Any) -> Any:
+        """Predict in the form that `y` had in `fit`.
+
+        Args:
+            X: Rows in the form that `fit` took.
+
+        Returns:
+            A matrix that marks each row's `k` best labels, or each row's best class.
+        """
         check_is_fitted(self, "learner_")
         if not self.multilabel_:
-            # A row for which the learner ranks nothing gets the most frequent class, the one of least weight.
+            # A row for which the learner ranks nothing gets the most frequent class, which has the lowest weight.
             best = self.rank(X, 1).labels[:, 0]
             return self.classes_[np.where(best == PAD, self.inverse_propensities_.argmin(), best)]
         labels = self.rank(X).labels
@@ -97,9 +140,18 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return marked if self.sparse_output_ else marked.toarray()
 
     def score(self, X: Any, y: Any) -> float:
-        """The metric, as a fraction, under the warm-start protocol with the masks of seed 0."""
+        """Score rows under the warm-start protocol, with the masks of seed 0.
+
+        Args:
+            X: Rows in the form that `fit` took.
+            y: Their true labels or classes.
+
+        Returns:
+            The estimator's `metric`, as a fraction.
+        """
         check_is_fitted(self, "learner_")
-        if (level := protocol.parse_level(self.reveal)) == "given":
+        level = protocol.parse_level(self.reveal)
+        if level == "given":
             raise InputError("reveal must be a percentage here; pass labels known on arrival to rank(X, known=...)")
         revealed, hidden = protocol.reveal(self._indicators(y), level, 0)
         ranking = self.rank(X, scoring.deepest([self.metric]), revealed)
@@ -115,7 +167,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def _indicators(self, y: Any) -> csr_array:
         """A class that training never saw marks nothing, and so counts as a miss."""
-        if (classes := _classes_in(y)) is None:
+        classes = _classes_in(y)
+        if classes is None:
             return as_labels(y)
         positions = np.where(np.isin(classes, self.classes_), np.searchsorted(self.classes_, classes), PAD)
         return _marked(positions[:, None], len(self.classes_))
@@ -129,8 +182,9 @@ def _classes_in(y: Any) -> Any:
     if array.ndim == 2 and array.shape[1] == 1 and hasattr(y, "shape"):  # as in scikit-learn, a column holds classes
         y = array = array[:, 0]
     if array.ndim == 1 and not any(isinstance(each, list | tuple | set | np.ndarray) for each in array):
-        if gaps := [row for row, each in enumerate(array) if _is_missing(each)]:
-            raise InputError(f"y has no class in row {gaps[0]}; give it one, or leave the row out")
+        for row, each in enumerate(array):
+            if _is_missing(each):
+                raise InputError(f"y has no class in row {row}; give it one, or leave the row out")
         return np.asarray(y)
     if array.ndim != 2 or not ((array == 0) | (array == 1)).all():
         raise InputError("y must be a class for each row, or a matrix of 0 and 1, which MultiLabelBinarizer makes")
@@ -147,7 +201,8 @@ def _marked(labels: Any, size: int) -> csr_array:
 
 
 def _rows(X: Any, labels: Any, learner: Learner) -> Rows:
-    if (texts := texts_in(X)) is None:
+    texts = texts_in(X)
+    if texts is None:
         return Rows(X, labels)
     if not learner.needs_text:
         raise InputError(f"{learner_name(type(learner))} takes features; put a TfidfVectorizer before it in a Pipeline")

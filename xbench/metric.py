@@ -14,7 +14,13 @@ from xbench.ranking import Ranking
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """A ranking beside the hidden labels. The ranking has at least k columns, and no revealed label."""
+    """What a metric is computed from: a ranking and the hidden labels. Its derived arrays are read-only.
+
+    Attributes:
+        ranking: The predictions, with at least k columns and no revealed label.
+        truth: The hidden labels, as a rows × labels matrix.
+        inverse_propensities: Each label's weight in the propensity-scored metrics.
+    """
 
     ranking: Ranking
     truth: csr_array
@@ -54,17 +60,39 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class Metric:
-    """A measure of the top k, where higher is better. Define `terms` or, if there are none, `value`.
+    """A measure of each row's top k labels, where higher is better.
 
-    A metric is named by its key in the `xbench_metrics` hook. Only one with terms gets intervals and tests.
+    Define `terms` if the metric is a ratio of sums over rows, and otherwise `value`. Only a metric with terms gets
+    confidence intervals and significance tests. Its name is its key in the `xbench_metrics` hook.
     """
 
     def terms(self, outcome: Outcome, k: int) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
-        """Each row's numerator and denominator. The value is the ratio of their sums."""
+        """Split the metric by row.
+
+        Args:
+            outcome: The ranking and the hidden labels.
+            k: How many of each row's labels count.
+
+        Returns:
+            Each row's numerator and denominator, where the metric is the ratio of their sums. For a plain mean, the
+            denominators are ones. None if the metric cannot be split.
+        """
         return None
 
     def value(self, outcome: Outcome, k: int) -> float:
-        """The metric over all rows, as a fraction."""
+        """Compute the metric over all rows.
+
+        Args:
+            outcome: The ranking and the hidden labels.
+            k: How many of each row's labels count.
+
+        Returns:
+            A fraction, which tables show as a percentage. By default it is the ratio of the sums of `terms`, or 0 if
+            the denominators sum to 0.
+
+        Raises:
+            NotImplementedError: The subclass defines neither method.
+        """
         terms = self.terms(outcome, k)
         if terms is None:
             raise NotImplementedError(f"{type(self).__name__} must define terms() or value()")

@@ -16,7 +16,7 @@ MAX_DEPTH = 10_000
 
 
 def metric_keys(metrics: Iterable[str], ks: Iterable[int]) -> list[str]:
-    """Keys such as "P@1", for each metric at each k. A metric written with its k stands for itself."""
+    """Keys such as "P@1", for each metric at each k. A name that already has its k is kept as it is."""
     ks = sorted(set(ks))
     keys = [key for name in metrics for key in ([name] if "@" in name else [f"{name}@{k}" for k in ks])]
     for key in keys:
@@ -51,12 +51,27 @@ def evaluate(
     metrics: Sequence[str] = DEFAULT_METRICS,
     k: int | Sequence[int] = DEFAULT_KS,
 ) -> dict[str, float]:
-    """Score a ranking of the data set's test rows, or a rows × labels matrix of scores, as a run would.
+    """Score predictions for a data set's test rows, as a run would.
 
-    The labels that the level reveals, and the excluded pairs, leave the ranking first. Returns {"P@1": 0.63, ...}.
+    The revealed labels and the excluded pairs are first removed from the ranking.
+
+    Args:
+        ranking: A `Ranking`, or a sparse or dense rows × labels matrix of scores, in the order of the test rows.
+        dataset: The data set.
+        reveal: The percentage of each row's labels that the predictor was shown, or "given".
+        seed: The seed that chose the revealed labels.
+        metrics: Names such as "PSP", which are scored at each `k`, or keys such as "PSP@5".
+        k: One cut-off or several.
+
+    Returns:
+        Each metric as a fraction, such as {"P@1": 0.63, ...}.
+
+    Raises:
+        InputError: A metric or the level is unknown, or the ranking is malformed.
     """
     keys = metric_keys([metrics] if isinstance(metrics, str) else metrics, [k] if isinstance(k, int) else k)
-    trial, depth = protocol.trial(dataset, protocol.parse_level(reveal), seed), deepest(keys)
+    trial = protocol.trial(dataset, protocol.parse_level(reveal), seed)
+    depth = deepest(keys)
     if not isinstance(ranking, Ranking):
         ranking = Ranking.from_scores(ranking, depth + int(trial.removed.sum(axis=1).max()))
     protocol.check(ranking, len(dataset.test), dataset.label_space.size, "the predictions")

@@ -62,7 +62,7 @@ def test_a_wrapped_learners_parameters_survive_cloning():
     assert clone(estimator).set_params(**parameters).get_params()["learner__learner__neighbours"] == 7
 
 
-def test_mistakes_name_their_mend():
+def test_errors_say_how_to_fix_the_mistake():
     estimator = xbench.Estimator("knn")
     with pytest.raises(NotFittedError):
         estimator.predict(X)

@@ -48,7 +48,8 @@ def labels_printed(out):
 @pytest.fixture
 def tickets(tmp_path):
     """The word "toner" and its label are in the test rows alone."""
-    (folder := tmp_path / "tickets").mkdir()
+    folder = tmp_path / "tickets"
+    folder.mkdir()
     rows = "".join(f"{text},{labels}\n" for text, labels in TICKETS.items())
     (folder / "train.csv").write_text("text,labels\n" + rows * 4)
     (folder / "test.csv").write_text("text,labels\n" + rows + "out of toner,supplies\n" * 3)
@@ -110,7 +111,7 @@ def test_known_labels_inform_the_ranking_and_leave_it(model):
         ({"inputs": ["a"], "k": 0}, "k must be"),
     ],
 )
-def test_bad_input_names_its_cause(model, arguments, cause):
+def test_errors_state_the_cause(model, arguments, cause):
     with pytest.raises(xbench.InputError, match=cause):
         model.predict(**arguments)
 
@@ -202,7 +203,8 @@ def test_a_local_learner_loads_only_when_its_class_is_named(cli, tickets, tmp_pa
 
 
 def test_a_model_folder_cannot_choose_code_to_import(saved):
-    (code := saved / "planted.py").write_text("import pathlib; pathlib.Path(__file__).unlink()")
+    code = saved / "planted.py"
+    code.write_text("import pathlib; pathlib.Path(__file__).unlink()")
     header = saved / "model.json"
     header.write_text(json.dumps(json.loads(header.read_text()) | {"learner": f"{code}:Planted"}))
     with pytest.raises(xbench.InputError, match="unknown learner"):

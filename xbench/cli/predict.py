@@ -37,13 +37,12 @@ def command(
     *,
     read_options: dict[str, Any],
 ) -> None:
-    """Print each row's best labels, as `name:score` with tabs between, less those that it is known to have."""
+    """Print each row's best labels, as `name:score` with tabs between, leaving out its known labels."""
     from dataclasses import replace
 
     from xbench.errors import InputError
     from xbench.external.read import read_scores
     from xbench.model import load_model
-    from xbench.model.predict import known_matrix, predictions, queries_for
     from xbench.runner.process.resources import usable_cores
     from xbench.specs.parse import parse_spec
 
@@ -51,20 +50,20 @@ def command(
         raise InputError("give either a file or --text, not both")
     model = load_model(folder, spec and parse_spec(spec)[0])
     model.learner.n_jobs = threads or usable_cores()
+    predictor = model._predictor
     shared = [name for typed in known or [] for name in _names_in(typed, model)]
     if file or not (texts or known or sys.stdin.isatty()):
         queries = _read(file or Path("-"), model, read_options)
     else:
-        queries = queries_for(model, texts or None, [[]] * len(texts or [""]) if shared else None)
-    labels = queries.labels + known_matrix(model, [shared] * len(queries))
+        queries = predictor.queries(texts or None, [[]] * len(texts or [""]) if shared else None)
+    labels = queries.labels + predictor.known_matrix([shared] * len(queries))
     if known_file:
         labels += read_scores(known_file, len(queries), model.label_space) != 0
-    rows = predictions(model, replace(queries, labels=labels), k)
+    rows = predictor.predict(replace(queries, labels=labels), k)
     sys.stdout.writelines(_json_lines(rows) if as_json else map(_pair_line, rows))
 
 
 def _read(file: Path, model: "Model", read_options: dict[str, Any]) -> "Rows":
-    import shutil
     import tempfile
 
     from xbench.cli.console import say
@@ -72,16 +71,11 @@ def _read(file: Path, model: "Model", read_options: dict[str, Any]) -> "Rows":
     from xbench.errors import InputError
 
     if str(file) != "-":
-        context: dict[str, Any] = {
-            "features": model.features,
-            "featuriser": model.featuriser,
-            "trained_with": model.read_options,
-        }
-        return read_rows(file, model.label_space, **context, **read_options)
+        context: dict[str, Any] = {"features": model.features, "featuriser": model.featuriser}
+        return read_rows(file, model.label_space, trained_with=model.read_options, **context, **read_options)
     with tempfile.TemporaryDirectory(prefix="xbench-") as scratch:
-        with (copy := Path(scratch, "input.txt")).open("wb") as target:
-            shutil.copyfileobj(sys.stdin.buffer, target)
-        if not copy.stat().st_size:
+        copy = Path(scratch, "input.txt")
+        if not copy.write_bytes(sys.stdin.buffer.read()):
             raise InputError("there is nothing to predict from; give a file, --text or --known")
         if model.featuriser and not read_options.keys() & {"format", "delimiter"}:
             say("Each line of standard input is one text; give a table as a file")
@@ -92,7 +86,7 @@ def _read(file: Path, model: "Model", read_options: dict[str, Any]) -> "Rows":
 
 
 def _names_in(typed: str, model: "Model") -> list[str]:
-    """A comma or a semicolon parts two labels, unless the whole is a label's name."""
+    """Split at commas and semicolons, unless the whole text is a label's name."""
     return [typed] if typed in model.label_names else [name.strip() for name in re.split("[,;]", typed) if name.strip()]
 
 
@@ -106,12 +100,12 @@ def _json_lines(rows: list[list[tuple[str, float]]]) -> list[str]:
 
 
 def _shortest(score: float) -> float:
-    """The fewest digits that keep a float32 apart from its neighbours, so that printing makes no new ties."""
+    """Round to the fewest digits that identify the float32, so that printing creates no ties."""
     import numpy as np
 
     return float(str(np.nan_to_num(np.float32(score))))
 
 
 def _printable(name: str) -> str:
-    """A tab or a line break in a name would shift the rows, and an escape code would steer the terminal."""
+    """A tab or a line break in a name would shift the rows, and an escape code would control the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", " ", name)

@@ -71,8 +71,11 @@ def command(
             progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
     model.save(out)
-    rows = f"all {len(dataset.train) + len(dataset.test):,} rows"
-    rows = rows if all_rows else f"{len(dataset.train):,} training rows (--all-rows adds {len(dataset.test):,} more)"
-    local = ["-l", name] if ".py:" in (name := parse_spec(spec or "")[0]) else []
+    if all_rows:
+        rows = f"all {len(dataset.train) + len(dataset.test):,} rows"
+    else:
+        rows = f"{len(dataset.train):,} training rows (--all-rows adds {len(dataset.test):,} more)"
+    name, _ = parse_spec(spec or "")
+    local = ["-l", name] if ".py:" in name else []
     say(f"Saved {learner_name(type(learner))}, fitted on {rows}, in {out}")
     say(f"To use it: {shlex.join(['xbench', 'predict', str(out), 'FILE', *local])}")

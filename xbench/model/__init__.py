@@ -1,4 +1,4 @@
-"""A fitted learner, with all that turns new input into its queries and its rankings into names.
+"""A fitted learner, with the featuriser and label names that it needs to predict for new rows.
 
 A saved model is a folder:
 
@@ -18,16 +18,15 @@ from typing import Any, Self
 
 import xbench
 from xbench.data.featurisers import load_featuriser
-from xbench.data.label_names import LabelIndex
 from xbench.dataset import Dataset, Featuriser, LabelSpace
 from xbench.errors import InputError, Unsupported
 from xbench.learner import Learner, Task
-from xbench.model.predict import Known, predictions, queries_for
+from xbench.model.predict import Known, Predictions, Predictor
 from xbench.model.train import inductive, with_all_rows
 from xbench.registry.discovery import learner_name, registry
 from xbench.specs.parse import learner_class
 from xbench.storage.atomic import atomic_folder, check_free, read_versioned, write_json
-from xbench.storage.serialize import NotPackable
+from xbench.storage.serialize import READ_ERRORS, NotPackable
 
 FORMAT, VERSION = "xbench-model", 1
 _CONTENTS = ("model.json", "labels.json", "learner", "featuriser")
@@ -35,15 +34,21 @@ _CONTENTS = ("model.json", "labels.json", "learner", "featuriser")
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
-    """A learner that predicts for new texts or rows. `Model.train` and `load_model` make one."""
+    """A learner that predicts for new texts or rows. `Model.train` and `load_model` make one.
+
+    Attributes:
+        learner: The fitted learner.
+        label_space: The number of labels, and their names.
+        features: The number of features that the learner was fitted on.
+        featuriser: What turns texts into features, or None if the model was trained on numbers.
+        read_options: How the training data was read. New rows are read in the same way.
+    """
 
     learner: Learner
     label_space: LabelSpace
     features: int
-    """The number of features that the learner was fitted on."""
     featuriser: Featuriser | None
     read_options: Mapping[str, Any]
-    """How the training data was read, and so how new rows are."""
 
     @classmethod
     def train(
@@ -54,7 +59,20 @@ class Model:
         all_rows: bool = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> Self:
-        """Fit the learner's inductive form on the training rows or, with `all_rows`, on the test rows too."""
+        """Fit a copy of a learner, in its inductive form.
+
+        Args:
+            learner: An instance, or a name with settings, such as "pfastrexml:trees=20".
+            dataset: The data set, as `load_dataset` returns it.
+            all_rows: Fit on the test rows too, and learn the vocabulary again from all the texts.
+            progress: Called with (done, total) during the fit.
+
+        Returns:
+            The model.
+
+        Raises:
+            InputError: The learner is unknown, has no inductive form, or declines the data set.
+        """
         learner = inductive(learner)
         dataset = with_all_rows(dataset) if all_rows else dataset
         task = Task(dataset.train, dataset.label_space)
@@ -72,23 +90,38 @@ class Model:
 
     @cached_property
     def label_names(self) -> Sequence[str]:
-        """Each label's name: its id, in digits, where the data set had no names."""
+        """Each label's name, or its id as a string if the data set had no names."""
         return self.label_space.names or tuple(map(str, range(self.label_space.size)))
 
     @cached_property
-    def _label_index(self) -> LabelIndex:
-        return LabelIndex(self.label_names)
+    def _predictor(self) -> Predictor:
+        return Predictor(self.learner, self.label_names, self.features, self.featuriser, self.read_options)
 
-    def predict(self, inputs: Any = None, known: Known | None = None, k: int = 5) -> list[list[tuple[str, float]]]:
-        """Each row's k best labels, as (name, score), less those that it is known to have.
+    def predict(self, inputs: Any = None, known: Known | None = None, k: int = 5) -> Predictions:
+        """Predict each row's best labels, leaving out those that it is known to have.
 
-        `inputs` is a list of texts, a matrix of features, or None to predict from `known` alone. `known` holds a
-        list of label names for each row, or is a sparse rows × labels matrix.
+        Args:
+            inputs: A list of texts, a matrix of features, or None to predict from `known` alone.
+            known: A list of label names for each row, or a sparse rows × labels matrix.
+            k: The most labels to return for a row.
+
+        Returns:
+            For each row, a list of (label name, score), best first.
+
+        Raises:
+            InputError: The input does not suit the model, or a known label is not one of its labels.
         """
-        return predictions(self, queries_for(self, inputs, known), k)
+        return self._predictor.predict(self._predictor.queries(inputs, known), k)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write a new folder, or replace a saved model. Nothing changes unless the new one can be loaded."""
+        """Write the model as a folder of JSON and arrays.
+
+        Args:
+            folder: A new or empty folder, or an earlier model, which is replaced only once the new one has loaded.
+
+        Raises:
+            InputError: The folder holds other files, or the learner cannot be saved.
+        """
         kind = type(self.learner)
         header = {
             "format": FORMAT,
@@ -114,7 +147,18 @@ class Model:
 
 
 def load_model(path: str | os.PathLike[str], learner: type[Learner] | str | None = None) -> Model:
-    """Read a saved model. One whose learner no plugin offers needs its class, or "file.py:Class", as `learner`."""
+    """Read a model that `Model.save` or `xbench train` wrote. Nothing is unpickled.
+
+    Args:
+        path: The model's folder.
+        learner: The learner's class, or "file.py:Class". It is needed only if no installed plugin offers the learner.
+
+    Returns:
+        The model.
+
+    Raises:
+        InputError: The folder is missing, damaged or from a newer release, or its learner cannot be found.
+    """
     folder = Path(path)
     if not folder.is_dir():
         raise InputError(f"there is no model folder {path}; `xbench train` makes one")
@@ -131,7 +175,7 @@ def load_model(path: str | os.PathLike[str], learner: type[Learner] | str | None
         )
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except READ_ERRORS as error:
         raise InputError(f"the model in {folder} is damaged ({error!r}); restore it, or train it again") from error
 
 
@@ -141,7 +185,7 @@ def replaceable(folder: Path) -> tuple[str, ...]:
 
 
 def _class_for(header: Mapping[str, Any], given: type[Learner] | str | None, folder: Path) -> type[Learner]:
-    """The folder can name an installed plugin's learner and nothing else: it never chooses code to import."""
+    """A folder can only name an installed plugin's learner, so it cannot make xbench import other code."""
     name = header["learner"]
     if given is None and not header["registered"]:
         raise InputError(f"{folder} holds a {name}, which no plugin offers; name its class again, as FILE.py:{name}")

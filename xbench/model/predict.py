@@ -1,9 +1,11 @@
-"""From a person's input to a model's queries, and from its ranking to label names."""
+"""From a user's input to a model's queries, and from its ranking to label names."""
 
 import difflib
 import logging
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +13,8 @@ from scipy.sparse import csr_array
 
 from xbench import protocol
 from xbench.data import prepare_rows
-from xbench.dataset import Rows
+from xbench.data.label_names import LabelIndex
+from xbench.dataset import Featuriser, Rows
 from xbench.errors import InputError
 from xbench.learner import Learner
 from xbench.matrices import as_features, as_labels, empty
@@ -19,41 +22,102 @@ from xbench.ranking import PAD, Ranking
 from xbench.registry.discovery import learner_name
 from xbench.scoring import MAX_DEPTH
 
-if TYPE_CHECKING:
-    from xbench.model import Model
-
 Known: TypeAlias = Iterable[Iterable[str | int]] | sparse.sparray | sparse.spmatrix
+Predictions: TypeAlias = list[list[tuple[str, float]]]
 
 logger = logging.getLogger(__name__)
 
 
-def queries_for(model: "Model", inputs: Any, known: Known | None) -> Rows:
-    """Rows ready to rank, from texts, a matrix of features or nothing, and from the labels known for each."""
-    size = model.label_space.size
-    labels = None if known is None else known_matrix(model, known)
-    if inputs is None:
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """The steps of `Model.predict`. The command line calls them one by one, as it reads its own rows."""
+
+    learner: Learner
+    label_names: Sequence[str]
+    features: int
+    featuriser: Featuriser | None
+    read_options: Mapping[str, Any]
+
+    def queries(self, inputs: Any, known: Known | None) -> Rows:
+        """Build the rows to rank from texts, a feature matrix or None, and from each row's known labels."""
+        labels = None if known is None else self.known_matrix(known)
+        if inputs is None:
+            if labels is None:
+                raise InputError("there is nothing to predict from; give texts, features or known labels")
+            count = labels.shape[0]
+            return Rows(empty(count, self.features), labels, [""] * count if self.learner.needs_text else None)
+
+        texts = texts_in(inputs)
+        features = self._checked_features(inputs) if texts is None else self._no_features(texts)
+        count = features.shape[0]
         if labels is None:
-            raise InputError("there is nothing to predict from; give texts, features or known labels")
-        count = labels.shape[0]
-        return Rows(empty(count, model.features), labels, [""] * count if model.learner.needs_text else None)
-    texts = texts_in(inputs)
-    features = as_features(inputs) if texts is None else empty(len(texts), 0)
-    count, width = features.shape
-    if labels is not None and labels.shape[0] != count:
-        raise InputError(f"there are {count} rows but known labels for {labels.shape[0]}; give a list for each row")
-    if texts is None and width != model.features:
-        raise InputError(f"the rows have {width:,} features, but the model was trained on {model.features:,}")
-    if texts and model.featuriser is None and not model.learner.needs_text:
-        wanted = f"rows of {model.features:,} features" if model.features else "known labels"
-        raise InputError(f"the model was not trained on texts, so it cannot read them; give it {wanted}")
-    if model.featuriser is None and texts is not None:
-        features = empty(count, model.features)
-    rows = Rows(features, empty(count, size) if labels is None else labels, texts)
-    return prepare_rows(rows, model.featuriser, model.read_options) if count else rows
+            labels = empty(count, len(self.label_names))
+        elif labels.shape[0] != count:
+            raise InputError(f"there are {count} rows but known labels for {labels.shape[0]}; give a list for each row")
+        rows = Rows(features, labels, texts)
+        return prepare_rows(rows, self.featuriser, self.read_options) if count else rows
+
+    def known_matrix(self, known: Known) -> csr_array:
+        size = len(self.label_names)
+        if sparse.issparse(known):
+            matrix = as_labels(known, "the known labels")
+            if matrix.shape[1] != size:
+                raise InputError(f"the known labels have {matrix.shape[1]:,} columns; the model has {size:,} labels")
+            return matrix
+        if isinstance(known, np.ndarray) and known.ndim == 2 and known.dtype.kind in "biuf":
+            raise InputError("an array of known labels could hold ids or flags; give lists of names or a sparse matrix")
+        rows = [self._label_ids(row) for row in known]
+        starts = np.cumsum([0, *map(len, rows)])
+        labels = np.array([label for row in rows for label in row], np.int32)
+        return as_labels(csr_array((np.ones(len(labels)), labels, starts), shape=(len(rows), size)))
+
+    def predict(self, queries: Rows, k: int) -> Predictions:
+        ranking = rank_new_labels(self.learner, queries, k)
+        has_features = (queries.features != 0).sum(axis=1) > 0
+        blank = ~has_features & (np.diff(queries.labels.indptr) == 0)
+        if blank.any() and not self.learner.needs_text:
+            logger.warning("%d of %d rows have no feature or label that the model knows", blank.sum(), len(queries))
+        return [
+            [(self.label_names[label], score) for label, score in zip(labels, scores, strict=True) if label != PAD]
+            for labels, scores in zip(ranking.labels.tolist(), ranking.scores.tolist(), strict=True)
+        ]
+
+    def _checked_features(self, inputs: Any) -> Any:
+        features = as_features(inputs)
+        width = features.shape[1]
+        if width != self.features:
+            raise InputError(f"the rows have {width:,} features, but the model was trained on {self.features:,}")
+        return features
+
+    def _no_features(self, texts: list[str]) -> csr_array:
+        """The features of rows that arrive as texts: no columns, if the featuriser will add them."""
+        if self.featuriser is not None:
+            return empty(len(texts), 0)
+        if texts and not self.learner.needs_text:
+            wanted = f"rows of {self.features:,} features" if self.features else "known labels"
+            raise InputError(f"the model was not trained on texts, so it cannot read them; give it {wanted}")
+        return empty(len(texts), self.features)
+
+    @cached_property
+    def _label_index(self) -> LabelIndex:
+        return LabelIndex(self.label_names)
+
+    def _label_ids(self, row: Any) -> list[int]:
+        if isinstance(row, str) or not isinstance(row, Iterable):
+            raise InputError(f"known labels need a list for each row, as in [[{row!r}], []]")
+        return [self._label_id(str(name)) for name in row]
+
+    def _label_id(self, name: str) -> int:
+        label = self._label_index.find(name)
+        if label is None:
+            close = difflib.get_close_matches(name, set(self.label_names) - {name}, n=1)
+            advice = f"did you mean '{close[0]}'?" if close else "leave it out"
+            raise InputError(f"'{name}' is not the name of exactly one of the model's labels; {advice}")
+        return label
 
 
 def texts_in(inputs: Any) -> list[str] | None:
-    """The texts, if that is what the input is: one text, or a list, array or column of them."""
+    """Return the texts if the input is one text, or a list, array or column of texts. Otherwise return None."""
     if isinstance(inputs, str):
         return [inputs]
     if hasattr(inputs, "columns") and any(isinstance(cell, str) for cell in _first_row(inputs)):
@@ -63,62 +127,19 @@ def texts_in(inputs: Any) -> list[str] | None:
     if sparse.issparse(inputs) or getattr(inputs, "ndim", 1) != 1 or not isinstance(inputs, Iterable):
         return None
     items = list(inputs)
-    strays = [row for row, item in enumerate(items) if not isinstance(item, str)]
-    if 0 < len(strays) < len(items):
-        raise InputError(f"row {strays[0]} is {items[strays[0]]!r:.40}, not a text; write '' for a row that has none")
-    return None if strays else items
+    others = [row for row, item in enumerate(items) if not isinstance(item, str)]
+    if 0 < len(others) < len(items):
+        raise InputError(f"row {others[0]} is {items[others[0]]!r:.40}, not a text; write '' for a row that has none")
+    return None if others else items
 
 
 def _first_row(table: Any) -> Iterable[Any]:
-    """Cut before it is converted, as a table of features may be large."""
+    """Slice before converting, as a table of features may be large."""
     return np.asarray(getattr(table, "iloc", table)[:1]).flat
 
 
-def known_matrix(model: "Model", known: Known) -> csr_array:
-    size = model.label_space.size
-    if sparse.issparse(known):
-        matrix = as_labels(known, "the known labels")
-        if matrix.shape[1] != size:
-            raise InputError(f"the known labels have {matrix.shape[1]:,} columns, but the model has {size:,} labels")
-        return matrix
-    if isinstance(known, np.ndarray) and known.ndim == 2 and known.dtype.kind in "biuf":
-        raise InputError("an array of known labels could hold ids or flags; give lists of names, or a sparse matrix")
-    rows = [_label_ids(row, model) for row in known]
-    starts = np.cumsum([0, *map(len, rows)])
-    labels = np.array([label for row in rows for label in row], np.int32)
-    return as_labels(csr_array((np.ones(len(labels)), labels, starts), shape=(len(rows), size)))
-
-
-def predictions(model: "Model", queries: Rows, k: int) -> list[list[tuple[str, float]]]:
-    ranking, names = rank_new_labels(model.learner, queries, k), model.label_names
-    if not model.learner.needs_text and (blind := _rows_without_evidence(queries)):
-        logger.warning("%d of %d rows have no feature or label that the model knows", blind, len(queries))
-    return [
-        [(names[label], score) for label, score in zip(labels, scores, strict=True) if label != PAD]
-        for labels, scores in zip(ranking.labels.tolist(), ranking.scores.tolist(), strict=True)
-    ]
-
-
 def rank_new_labels(learner: Learner, queries: Rows, k: int) -> Ranking:
-    """The k best labels of each query that are not among its known ones."""
+    """Rank the k best labels of each query, leaving out its known labels."""
     if not 1 <= k <= MAX_DEPTH:
         raise InputError(f"k must be from 1 to {MAX_DEPTH:,}, not {k}")
     return protocol.rank_in_batches(learner.rank, queries, queries.labels, k, learner_name(type(learner)))
-
-
-def _rows_without_evidence(queries: Rows) -> int:
-    return int((((queries.features != 0).sum(axis=1) == 0) & (np.diff(queries.labels.indptr) == 0)).sum())
-
-
-def _label_ids(row: Any, model: "Model") -> list[int]:
-    if isinstance(row, str) or not isinstance(row, Iterable):
-        raise InputError(f"known labels need a list for each row, as in [[{row!r}], []]")
-    return [_label_id(str(name), model) for name in row]
-
-
-def _label_id(name: str, model: "Model") -> int:
-    if (label := model._label_index.find(name)) is not None:
-        return label
-    close = difflib.get_close_matches(name, set(model.label_names) - {name}, n=1)
-    mend = f"did you mean '{close[0]}'?" if close else "leave it out"
-    raise InputError(f"'{name}' is not the name of exactly one of the model's labels; {mend}")

@@ -1,4 +1,4 @@
-"""What to fit a model with: a learner's inductive form, and maybe every row."""
+"""Preparing a learner and a data set for `Model.train`."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from xbench.specs.parse import build_learner, reconfigure, settings_of
 
 
 def inductive(learner: Learner | str) -> Learner:
-    """A fresh copy that can rank rows which it has never seen."""
+    """Return an unfitted copy with `transductive` switched off, so that it can rank rows that it has never seen."""
     learner = build_learner(learner) if isinstance(learner, str) else learner
     name = learner_name(type(learner))
     switches = [key for key in settings_of(learner) if key.rpartition(".")[2] == "transductive"]
@@ -26,14 +26,16 @@ def inductive(learner: Learner | str) -> Learner:
 
 
 def with_all_rows(dataset: Dataset) -> Dataset:
-    """The data set with its test rows among its training rows. A vocabulary is learnt again, from all the texts."""
+    """Add the test rows to the training rows. A vocabulary is learnt again, from all the texts."""
     train, test = dataset.train, dataset.test
-    labels = sparse.vstack([train.labels, test.labels if dataset.known is None else test.labels + dataset.known])
+    test_labels = test.labels if dataset.known is None else test.labels + dataset.known
+    labels = sparse.vstack([train.labels, test_labels])
     texts = None if train.texts is None or test.texts is None else [*train.texts, *test.texts]
     if dataset.featuriser is not None and sparse.issparse(train.features):
         features = empty(labels.shape[0], 0)
     else:
-        features = (sparse.vstack if sparse.issparse(train.features) else np.vstack)([train.features, test.features])
+        stack = sparse.vstack if sparse.issparse(train.features) else np.vstack
+        features = stack([train.features, test.features])
     rows = Rows(features, labels, texts)
     # A data set needs a test row, though nothing will look at it.
     whole = replace(dataset, train=rows, test=rows.take(slice(1)), excluded=None, known=None, split_keys=None)

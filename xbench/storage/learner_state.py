@@ -48,7 +48,7 @@ def _pack_learner(learner: Configurable, arrays: Arrays) -> dict[str, Any]:
         if isinstance(value, Configurable):
             own: Arrays = {}
             return "learner", _pack_learner(value, own), own
-        if _is_record(type(value)) and _find_class(type(learner), type(value).__name__) is type(value):
+        if _is_named_tuple(type(value)) and _find_class(type(learner), type(value).__name__) is type(value):
             return "record", type(value).__name__, value._asdict()
         raise NotPackable(f"a {type(value).__name__} cannot be written as JSON and arrays")
 
@@ -77,7 +77,7 @@ def _unpack_learner(cls: type[L], state: Any, arrays: Any) -> L:
 
 
 def _find_class(owner: type[Configurable], name: str) -> Any:
-    """A named tuple or learner that the owner's code can see. A model never chooses what gets imported."""
+    """Find a named tuple or learner among those that the owner's modules import. Nothing new is imported."""
     return next((cls for cls in _visible_classes(owner) if cls.__name__ == name), None)
 
 
@@ -85,13 +85,13 @@ def _visible_classes(owner: type[Configurable]) -> Iterator[type]:
     pending = [base.__module__ for base in owner.__mro__]
     for module in pending:
         for value in list(vars(sys.modules[module]).values()) if module in sys.modules else []:
-            if isinstance(value, type) and (_is_record(value) or issubclass(value, Configurable)):
+            if isinstance(value, type) and (_is_named_tuple(value) or issubclass(value, Configurable)):
                 yield value
-            # Named tuples are often made beside the kernels and helpers that the learner imports.
+            # Named tuples are often defined beside the kernels and helpers that the learner imports.
             home = getattr(value, "__module__", None) if callable(value) else None
             if isinstance(home, str) and home not in pending and home.split(".")[0] == module.split(".")[0]:
                 pending.append(home)
 
 
-def _is_record(cls: type) -> bool:
+def _is_named_tuple(cls: type) -> bool:
     return issubclass(cls, tuple) and hasattr(cls, "_fields")

@@ -1,4 +1,8 @@
-"""The built-in metrics. h marks a hit, q is a label's inverse propensity, and d = 1 / log2(rank + 1)."""
+"""The built-in metrics.
+
+In the formulas, sums run over a row's top k ranks. h is 1 for a hit and 0 for a miss or padding, y is the row's hidden
+labels, q is a label's inverse propensity, d = 1 / log2(rank + 1), and I sums the first min(k, |y|) values of d.
+"""
 
 import xbench
 

@@ -7,7 +7,11 @@ import xbench
 
 
 class Coverage(xbench.Metric):
-    """Distinct labels predicted correctly in some top k, over distinct labels in the truth."""
+    """Coverage: the share of the true labels that are found at least once.
+
+    The number of labels with a hit in some row's top k, divided by the number that are true in some row. It is 0 if no
+    row has a true label.
+    """
 
     def value(self, outcome: xbench.Outcome, k: int) -> float:
         correct, _, true = _counts_by_label(outcome, k)
@@ -15,7 +19,10 @@ class Coverage(xbench.Metric):
 
 
 class MacroF1(xbench.Metric):
-    """Mean F1 over all labels, with the top k as the predicted set. A label never true or predicted scores 0."""
+    """Macro-F1: the mean of the labels' F1 scores, taking each row's top k as its predicted set.
+
+    The mean over labels of 2 · hits / (times predicted + times true). A label that is never true or predicted scores 0.
+    """
 
     def value(self, outcome: xbench.Outcome, k: int) -> float:
         correct, predicted, true = _counts_by_label(outcome, k)

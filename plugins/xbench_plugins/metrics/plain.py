@@ -1,4 +1,4 @@
-"""Metrics that count every label alike. Each is a mean over all rows, and a row with no true label scores 0."""
+"""Metrics that give every label the same weight."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,21 +10,30 @@ Terms = tuple[Vector, Vector]
 
 
 class Precision(xbench.Metric):
-    """Precision: Σ h / k. Padding is a miss, so one true label at rank 1 gives P@5 = 0.2."""
+    """Precision: the share of the top k labels that are true.
+
+    The mean over rows of Σ h / k. Padding is a miss, so a row that ranks only one label, a true one, has P@5 = 0.2.
+    """
 
     def terms(self, outcome: xbench.Outcome, k: int) -> Terms:
         return _mean_of(outcome.hits[:, :k].sum(axis=1) / k)
 
 
 class Recall(xbench.Metric):
-    """Recall: Σ h / |y|, where y is the row's hidden labels."""
+    """Recall: the share of a row's true labels that are in its top k.
+
+    The mean over rows of Σ h / |y|. A row with no true label scores 0, and counts in the mean.
+    """
 
     def terms(self, outcome: xbench.Outcome, k: int) -> Terms:
         return _mean_of(outcome.hits[:, :k].sum(axis=1) / np.maximum(outcome.true_counts, 1))
 
 
 class NDCG(xbench.Metric):
-    """Normalised discounted gain: Σ h d / I, where I is the sum of the first min(k, |y|) discounts."""
+    """Normalised discounted cumulative gain: hits count for more near the top, and a perfect ranking scores 1.
+
+    The mean over rows of Σ h d / I. A row with no true label scores 0, and counts in the mean.
+    """
 
     def terms(self, outcome: xbench.Outcome, k: int) -> Terms:
         return _mean_of(outcome.hits[:, :k] @ discounts(k) / ideal_dcg(outcome, k))
@@ -35,7 +44,7 @@ def discounts(k: int) -> Vector:
 
 
 def ideal_dcg(outcome: xbench.Outcome, k: int) -> Vector:
-    """I for each row. A row with no true label gets 1, as it has nothing to divide."""
+    """I for each row. A row with no true label gets 1, to avoid dividing 0 by 0."""
     return np.cumsum(discounts(k))[np.clip(outcome.true_counts, 1, k) - 1]
 
 
