@@ -1,17 +1,15 @@
-"""The results folder. Every file is written whole or not at all, a ranking before the record that names it.
+"""The results folder, and every path in it. docs/results.md describes the layout.
 
-format.json                   the format's name and version
-datasets/FINGERPRINT.npz      test labels, exclusions, label counts and names
-results/KEY-VARIANT.json      one record
-rankings/KEY.npz              its top labels and scores, after removal
+Each file is written atomically, and a ranking is written before the record that names it.
 """
 
 import json
 import logging
+import os
 import time
 import zipfile
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -26,28 +24,72 @@ from xbench.results.stored_dataset import StoredDataset
 from xbench.storage.atomic import atomic_write, read_versioned, write_json
 
 FORMAT, VERSION = "xbench-results", 1
-_DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)
+_HEADER = "format.json"
+_READ_ERRORS = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)
 
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class JobFiles:
+    """The paths of one fit's files, within a results folder or a cluster worker's scratch folder."""
+
+    root: Path
+    fit_key: str
+
+    @property
+    def log(self) -> Path:
+        return self.root / "logs" / f"{self.fit_key}.log"
+
+    @property
+    def workdir(self) -> Path:
+        return self.root / "work" / self.fit_key
+
+    @property
+    def scratch(self) -> Path:
+        return self.root / "work" / f"{self.fit_key}-scratch"
+
+    @property
+    def model(self) -> Path:
+        return self.root / "models" / self.fit_key
+
+    @property
+    def lock(self) -> Path:
+        return self.root / "locks" / f"{self.fit_key}.lock"
+
+    def note(self, line: str) -> None:
+        """Append a line to the log."""
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        with self.log.open("a", encoding="utf-8", errors="replace") as log:
+            log.write(line + "\n")
+
+
 class ResultsFolder:
-    """An existing results folder. It holds no absolute path, so it can be moved."""
+    """An existing results folder. It stores no absolute path, so it can be moved.
+
+    Raises:
+        InputError: If `path` is not a results folder, or is from a newer release.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         if not self.path.exists():
             raise InputError(f"there is no results folder {path}; `xbench run` makes one")
-        read_versioned(self.path / "format.json", FORMAT, VERSION)
+        read_versioned(self.path / _HEADER, FORMAT, VERSION)
         self._datasets: dict[str, StoredDataset] = {}
+
+    @staticmethod
+    def exists(path: str | Path) -> bool:
+        """Whether there is a results folder at this path."""
+        # Unlike Path.exists, this does not raise for a name that is too long to be a file's.
+        return os.path.exists(Path(path, _HEADER))  # noqa: PTH110
 
     @classmethod
     def create(cls, path: str | Path) -> Self:
-        """Open the folder, making it first if need be."""
-        header = Path(path) / "format.json"
+        """Open the folder, creating it first if necessary."""
         try:
-            if not header.exists():
-                write_json(header, {"format": FORMAT, "version": VERSION})
+            if not cls.exists(path):
+                write_json(Path(path, _HEADER), {"format": FORMAT, "version": VERSION})
         except OSError as error:
             raise InputError(f"cannot write results to {path}: {error.strerror}; choose another --out") from error
         return cls(path)
@@ -58,14 +100,15 @@ class ResultsFolder:
         return list({(result.series_id, result.reveal): result for result in by_age}.values())
 
     def finished(self, key: str, variant: str) -> Result | None:
-        """A successful result with this key, under this variant's name or else under any."""
+        """A successful result with this key, preferably the one stored under this variant's name."""
+        if not self.ranking_path(key).exists():
+            return None
         own = self._record_path(key, variant)
         paths = [own] if own.exists() else self.path.glob(f"results/{key}-*.json")
-        found = (result for result in _read_records(paths) if result.status == "ok")
-        return next(found, None) if self.ranking_path(key).exists() else None
+        return next((result for result in _read_records(paths) if result.status == "ok"), None)
 
     def add(self, result: Result, ranking: Ranking | None = None) -> Result:
-        """Store the result as the current one. A failure never takes the place of a success with the same key."""
+        """Store the result as the current one. A failure never replaces a success with the same key."""
         result = replace(result, recorded_at=time.time())
         if ranking is not None:
             with atomic_write(self.ranking_path(result.key)) as file:
@@ -75,42 +118,63 @@ class ResultsFolder:
         return result
 
     def add_dataset(self, dataset: Dataset) -> None:
-        """Keep what scoring needs. Names are not part of a fingerprint, so newer ones replace the stored."""
+        """Store what scoring needs. Names are not part of a fingerprint, so new names replace the stored ones."""
         new = StoredDataset.of(dataset)
         try:
             old = self.dataset(dataset.fingerprint)
-            names, entry = new.label_names or old.label_names, new.catalogue_entry or old.catalogue_entry
+        except InputError:
+            pass
+        else:
+            names = new.label_names or old.label_names
+            entry = new.catalogue_entry or old.catalogue_entry
             if (names, entry) == (old.label_names, old.catalogue_entry):
                 return
             new = replace(new, label_names=names, catalogue_entry=entry)
-        except InputError:
-            pass
         new.save(self._dataset_path(dataset.fingerprint))
         self._datasets[dataset.fingerprint] = new
 
     def dataset(self, fingerprint: str) -> StoredDataset:
+        """What is stored of a data set. Raises `InputError` if its file is missing or damaged."""
         if fingerprint not in self._datasets:
             path = self._dataset_path(fingerprint)
             try:
                 self._datasets[fingerprint] = StoredDataset.load(path)
-            except _DAMAGE as error:
+            except _READ_ERRORS as error:
                 raise InputError(f"{path} is missing or damaged; run its data set again to restore it") from error
         return self._datasets[fingerprint]
 
     def ranking(self, result: Result) -> Ranking:
+        """A result's stored ranking. Raises `InputError` if its file is missing or damaged."""
         path = self.ranking_path(result.key)
         try:
             with np.load(path, allow_pickle=False) as arrays:
                 return Ranking(arrays["labels"], arrays["scores"])
-        except _DAMAGE as error:
+        except _READ_ERRORS as error:
             raise InputError(f"{path} is missing or damaged; run {result.variant} again with --force") from error
 
     def outcome(self, result: Result) -> Outcome:
-        """The stored ranking beside its hidden labels, ready for any metric."""
+        """A result's ranking with its hidden labels, ready for any metric."""
         return self.dataset(result.fingerprint).outcome(result, self.ranking(result))
 
     def ranking_path(self, key: str) -> Path:
         return self.path / "rankings" / f"{key}.npz"
+
+    def job_files(self, fit_key: str) -> JobFiles:
+        return JobFiles(self.path, fit_key)
+
+    def curve_path(self, series_id: str) -> Path:
+        return self.path / "curves" / f"{series_id}.jsonl"
+
+    def curve_paths(self) -> dict[str, Path]:
+        """Every file of learning curves, by its series id."""
+        return {path.stem: path for path in self.path.glob("curves/*.jsonl")}
+
+    def trial_path(self, study: str, number: int) -> Path:
+        return self.path / "trials" / study / f"{number}.json"
+
+    def trial_paths(self) -> dict[str, Path]:
+        """Every tuning trial's file, by "STUDY/NUMBER"."""
+        return {f"{path.parent.name}/{path.stem}": path for path in self.path.glob("trials/*/*.json")}
 
     def _record_path(self, key: str, variant: str) -> Path:
         return self.path / "results" / f"{key}-{digest(variant)[:8]}.json"
@@ -119,9 +183,9 @@ class ResultsFolder:
         return self.path / "datasets" / f"{fingerprint}.npz"
 
 
-def _read_records(paths: Iterable[Path]) -> Iterable[Result]:
+def _read_records(paths: Iterable[Path]) -> Iterator[Result]:
     for path in paths:
         try:
             yield Result.from_json(json.loads(path.read_bytes()))
-        except _DAMAGE as error:
+        except _READ_ERRORS as error:
             logger.warning("%s is damaged and is left out (%s); run it again to restore it", path, error)
