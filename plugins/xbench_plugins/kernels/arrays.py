@@ -1,4 +1,4 @@
-"""The array types that kernels take, and the step from SciPy's matrices to them."""
+"""The array types that kernels take, and small operations on SciPy's sparse matrices."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,14 @@ Doubles = NDArray[np.float64]
 
 
 class Csr(NamedTuple):
-    """A sparse matrix as a kernel sees it: row i is `ids` and `values` from `starts[i]` to `starts[i + 1]`."""
+    """A sparse matrix that a kernel can take: row i is `ids` and `values` from `starts[i]` to `starts[i + 1]`.
+
+    Attributes:
+        starts: Where each row begins, and then where the last ends (int64).
+        ids: The column of each entry, ascending within a row (int32).
+        values: The value of each entry (float32).
+        columns: The number of columns.
+    """
 
     starts: Offsets
     ids: Ids
@@ -25,7 +32,17 @@ class Csr(NamedTuple):
 
 
 def to_kernel(matrix: sparse.sparray) -> Csr:
-    """Always the same types, so that a kernel compiles once. Shares what it can, so a kernel must not write to it."""
+    """Convert a SciPy sparse matrix to a `Csr`, whose types are always the same, so that a kernel compiles once.
+
+    Args:
+        matrix: A sparse matrix of any format and numeric type.
+
+    Returns:
+        The same entries. Arrays are shared with `matrix` where possible, so a kernel must not write to them.
+
+    Raises:
+        xbench.Unsupported: If it has 2^31 or more rows or columns.
+    """
     if max(matrix.shape) >= 2**31:
         raise xbench.Unsupported(f"a matrix of shape {matrix.shape} passes the limit of 2^31 - 1 rows or columns")
     matrix = matrix.tocsr()

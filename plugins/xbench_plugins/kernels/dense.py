@@ -8,29 +8,29 @@ from xbench_plugins.kernels.arrays import Csr, Doubles, Floats
 from xbench_plugins.kernels.jit import fast_kernel, inline_kernel
 from xbench_plugins.kernels.threads import map_threads
 
-_FEWEST_ROWS, _MOST_BLOCKS = 1024, 64
+_MIN_ROWS, _MAX_BLOCKS = 1024, 64
 # From this much work on, even a few rows are worth two blocks.
-_WORK_TO_SHARE = 8192
+_MIN_WORK_TO_SPLIT = 8192
 
 
 def row_blocks(rows: int) -> list[slice]:
-    """Runs of equally many rows, few enough that each may return a small matrix."""
+    """Blocks of equally many rows, few enough that each may return a small matrix."""
     count = _block_count(rows)
     return [slice(rows * block // count, rows * (block + 1) // count) for block in range(count)]
 
 
 def even_blocks(matrix: Csr, row_cost: int = 1) -> list[slice]:
-    """Runs of rows with equal work, where a row costs its entries plus `row_cost`. Some labels are on most rows."""
+    """Blocks of rows with equal work, where a row costs its entries plus `row_cost`. Some labels are on most rows."""
     rows = len(matrix.starts) - 1
     work = matrix.starts + row_cost * np.arange(rows + 1)
-    count = max(_block_count(rows), 2 if work[-1] >= _WORK_TO_SHARE else 1)
+    count = max(_block_count(rows), 2 if work[-1] >= _MIN_WORK_TO_SPLIT else 1)
     cuts = np.searchsorted(work, np.arange(count + 1) * work[-1] // count)
     return [slice(start, stop) for start, stop in pairwise(np.unique(cuts).tolist())]
 
 
 def _block_count(rows: int) -> int:
     """A power of two, which the usual numbers of threads share evenly."""
-    return min(1 << (rows // (2 * _FEWEST_ROWS)).bit_length(), _MOST_BLOCKS)
+    return min(1 << (rows // (2 * _MIN_ROWS)).bit_length(), _MAX_BLOCKS)
 
 
 def gram(left: Floats, right: Floats, threads: int) -> Doubles:

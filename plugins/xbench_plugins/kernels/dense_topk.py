@@ -23,17 +23,38 @@ class VectorIndex(NamedTuple):
 
 
 def index_vectors(vectors: Floats) -> VectorIndex:
+    """Prepare vectors for `top_inner_products`. Do this once, when fitting.
+
+    Args:
+        vectors: One vector a row, such as the labels' embeddings.
+
+    Returns:
+        A named tuple of arrays that holds a float32 copy of them.
+    """
     sizes = lengths(vectors)
     order = np.argsort(-sizes, kind="stable")
     return VectorIndex(np.ascontiguousarray(vectors[order], np.float32), sizes[order], order.astype(np.int32))
 
 
 def top_inner_products(queries: Floats, index: VectorIndex, k: int, threads: int) -> xbench.Ranking:
-    """Rank the indexed vectors for each query.
+    """Rank the indexed vectors by their inner product with each query, exactly.
 
     As q·v ≤ |q||v|, a query is done once the vectors left are too short to beat its k-th best. Rare labels have
     short vectors, so most are never scored.
+
+    Args:
+        queries: One vector a row, as wide as the indexed ones.
+        index: What `index_vectors` returned.
+        k: The number of vectors to keep for each query.
+        threads: The number of threads. It does not change the result.
+
+    Returns:
+        For each query, the row numbers of its k best vectors, and the products. Ties go to the lower row number.
+
+    Raises:
+        ValueError: If the widths differ, or k is below 1.
     """
+    queries = np.asarray(queries, np.float32)
 
     def fill(start: int, stop: int, labels: Ids, scores: Floats) -> None:
         _search(queries[start:stop], index, labels[start:stop], scores[start:stop])
@@ -44,11 +65,11 @@ def top_inner_products(queries: Floats, index: VectorIndex, k: int, threads: int
 
 
 def _search(queries: Floats, index: VectorIndex, labels: Ids, scores: Floats) -> None:
-    reach = lengths(queries)
+    query_lengths = lengths(queries)
     rounding = 2 * (queries.shape[1] + 1) * float(np.finfo(np.float32).eps)
     active = np.arange(len(queries))
     for first in range(0, len(index.ids), _VECTORS):
-        bounds = reach * index.lengths[first]
+        bounds = query_lengths * index.lengths[first]
         active = active[bounds[active] * (1 + rounding) >= scores[active, 0]]
         if not len(active):
             break

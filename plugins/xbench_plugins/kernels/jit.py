@@ -1,26 +1,38 @@
-"""The `kernel` decorator: compiled, free of the GIL, and cached where the cache cannot go stale."""
+"""The `kernel` decorators: numba functions that release the GIL, with a disk cache that follows their imports."""
 
 import hashlib
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core import caching
 
 from xbench import cache_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(r"^from (xbench_plugins[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_IMPORT = re.compile(r"^[ \t]*(?:from +([\w.]+) +)?import *(\([^)]*\)|(?:\\\n|.)*)", re.MULTILINE)
 # Enough to vectorise sums, without the flags that assume there is no NaN or infinity.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+# The folder that holds each package that defines kernels. Imports are followed into these packages.
+_ROOTS = {"xbench_plugins": Path(__file__).parents[2]}
 
 
 def kernel(function: F) -> F:
-    """Compile on first call. Indices are not checked, and a division by zero gives inf or NaN, as in NumPy."""
+    """Compile a function with numba on its first call, and keep the machine code on disk.
+
+    The function runs without the GIL. Indices are not checked, and a division by zero gives inf or NaN, as in NumPy.
+
+    Args:
+        function: A function of numbers, arrays and named tuples of them, such as `Csr`.
+
+    Returns:
+        The compiled function, which Python and other kernels can call.
+    """
     return _compiled(function)
 
 
@@ -30,39 +42,71 @@ def fast_kernel(function: F) -> F:
 
 
 def inline_kernel(function: F) -> F:
-    """As `kernel`, but pasted into its callers: a call in a hot loop pays to count references to its arrays."""
+    """As `kernel`, but inlined into its callers, since a call in a hot loop pays to count references to its arrays."""
     return _compiled(function, inline="always")
 
 
 def _compiled(function: Any, **options: Any) -> Any:
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    if numba.config.DISABLE_JIT or numba.config.BOUNDSCHECK:
-        return dispatcher
-    # Numba notices only changes to a kernel's own file, and would keep the old code of a callee in another.
-    own_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _digest(Path(function.__code__.co_filename)))
-    try:
-        dispatcher.enable_caching()
-    except RuntimeError:  # no folder can be written to, so each process compiles for itself
-        pass
-    finally:
-        numba.config.CACHE_DIR = own_folder
+    if not (numba.config.DISABLE_JIT or numba.config.BOUNDSCHECK):
+        # With no source file, as in a notebook, or no folder to write to, each process compiles for itself.
+        with suppress(RuntimeError):
+            dispatcher._cache = _Cache(function)
     return dispatcher
 
 
-@cache
-def _digest(file: Path) -> str:
-    """A hash of a source file and of every built-in module that it imports, at any remove."""
-    files = [file]
-    for source in files:
-        files += [imported for imported in _imports(source) if imported not in files]
-    return hashlib.sha256(b"".join(source.read_bytes() for source in files)).hexdigest()[:16]
+class _Locator(caching.UserProvidedCacheLocator):
+    """Names a kernel's cache folder by the contents of its sources, so that copies of the same code share it.
+
+    Numba's own cache notices only changes to a kernel's own file, and would keep the old code of a callee in another.
+    """
+
+    def __init__(self, function: Any, file: str) -> None:
+        super().__init__(function, file)
+        self._cache_path = str(cache_folder() / "kernels" / _digest(function.__module__, Path(file)))
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> Any:
+        return super(caching.UserProvidedCacheLocator, cls).from_function(function, file)
+
+    def get_source_stamp(self) -> str:
+        return Path(self._cache_path).name
+
+
+class _Cache(caching.FunctionCache):
+    class _impl_class(caching.CompileResultCacheImpl):
+        _locator_classes = (_Locator,)
+
+
+def _digest(module: str, file: Path) -> str:
+    """A hash of a module's name, its source, and the sources that it imports, directly or indirectly."""
+    package = module.partition(".")[0]
+    if folders := [folder for folder in file.parents if folder.name == package]:
+        _ROOTS.setdefault(package, folders[0].parent)
+    digest, files = hashlib.sha256(module.encode()), [file]
+    for path in files:
+        source = path.read_bytes()
+        digest.update(source)
+        files += [imported for imported in _imports(path, source) if imported not in files]
+    return digest.hexdigest()[:16]
 
 
 @cache
-def _imports(file: Path) -> list[Path]:
-    found = []
-    for module, names in _IMPORT.findall(file.read_text(encoding="utf-8")):
-        path = _ROOT.joinpath(*module.split("."))
-        found += [path.with_suffix(".py"), *(path / f"{name}.py" for name in re.findall(r"\w+", names))]
-    return [path for path in dict.fromkeys(found) if path.is_file()]
+def _imports(file: Path, source: bytes) -> list[Path]:
+    """The files that a source imports from its own folder, or from a package that defines kernels."""
+    modules = []
+    for parent, listed in _IMPORT.findall(source.decode(errors="replace")):
+        names = re.findall(r"[\w.]+", listed)
+        modules += [parent, *(f"{parent.removesuffix('.')}.{name}" for name in names)] if parent else names
+    paths = (path for module in modules for path in _possible_files(module, file))
+    return [path for path in dict.fromkeys(paths) if path.is_file()]
+
+
+def _possible_files(module: str, importer: Path) -> list[Path]:
+    parts = module.lstrip(".").split(".")
+    dots = len(module) - len(module.lstrip("."))
+    root = importer.parents[min(dots, len(importer.parents)) - 1] if dots else _ROOTS.get(parts[0])
+    if root is None:
+        return [importer.with_name(f"{module}.py")]
+    path = root.joinpath(*parts)
+    return [Path(f"{path}.py"), path / "__init__.py"]

@@ -42,15 +42,15 @@ def as_matrix(ranking: xbench.Ranking, columns: int) -> sparse.csr_array:
 @kernel
 def _mark_largest(starts: Offsets, values: Floats, k: int) -> np.ndarray:
     chosen = np.ones(len(values), np.bool_)
-    places: Ids = np.empty(k, np.int32)
-    sizes: Floats = np.empty(k, np.float32)
+    positions: Ids = np.empty(k, np.int32)
+    magnitudes: Floats = np.empty(k, np.float32)
     for row in range(len(starts) - 1):
         start, stop = starts[row], starts[row + 1]
         if stop - start > k:
-            places[:], sizes[:] = -1, -np.inf
+            positions[:], magnitudes[:] = -1, -np.inf
             for at in range(start, stop):
-                offer(places, sizes, at - start, abs(values[at]))
+                offer(positions, magnitudes, at - start, abs(values[at]))
                 chosen[at] = False
-            for place in places:
-                chosen[start + place] = True
+            for position in positions:
+                chosen[start + position] = True
     return chosen

@@ -11,7 +11,15 @@ Stream = NDArray[np.uint64]
 
 @kernel
 def new_stream(seed: int, piece: int) -> Stream:
-    """The stream of one piece of work (a tree, a label, a block of rows) under one seed."""
+    """Start the random numbers of one piece of work, such as a tree, a label or a block of rows.
+
+    Args:
+        seed: The learner's `random_state`.
+        piece: The number of the piece. Different pieces get independent streams.
+
+    Returns:
+        The state that `next_below` and `next_uniform` advance. Only one thread may use it at a time.
+    """
     stream = np.full(1, seed, np.uint64)
     stream[0] = next_bits(stream) ^ np.uint64(piece)
     stream[0] = next_bits(stream)
@@ -30,13 +38,28 @@ def next_bits(stream: Stream) -> np.uint64:
 
 @kernel
 def next_below(stream: Stream, bound: int) -> int:
-    """A whole number from 0 to `bound` - 1, for a bound below 2^32."""
+    """Draw an integer.
+
+    Args:
+        stream: A state from `new_stream`, which is advanced.
+        bound: The number of possible values, from 1 to 2^32 - 1.
+
+    Returns:
+        A uniform integer from 0 to `bound` - 1.
+    """
     return int(np.int64(((next_bits(stream) >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)))
 
 
 @kernel
 def next_uniform(stream: Stream) -> float:
-    """A number in [0, 1)."""
+    """Draw a real number.
+
+    Args:
+        stream: A state from `new_stream`, which is advanced.
+
+    Returns:
+        A uniform number in [0, 1).
+    """
     return float(next_bits(stream) >> np.uint64(11)) * 2.0**-53
 
 

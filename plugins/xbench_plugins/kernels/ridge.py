@@ -1,7 +1,7 @@
 """Ridge regression from sparse features to many dense targets, by conjugate gradients.
 
 The targets are solved in panels of a few columns. A panel is one thread's work from start to end, and is narrow
-enough for a row's fitted values to stay in registers while its features stream past.
+target_error for a row's fitted values to stay in registers while its features stream past.
 """
 
 from typing import NamedTuple
@@ -60,13 +60,15 @@ def _conjugate_gradients(system: _System, targets: Floats, weights: Floats, step
     gradient, direction, image = (_panel(weights[:, :0]) for _ in range(3))
     _apply(system, weights, targets, gradient)
     error = _descend(system, weights, gradient, direction, image, np.zeros(_PANEL, np.float32))
-    enough, before = _TOLERANCE * error + _TINY, error
+    target_error = _TOLERANCE * error + _TINY
+    previous_error = error
     for _ in range(steps):
-        if (error <= enough).all():
+        if (error <= target_error).all():
             break
-        _turn(system, gradient, direction, error / (before + _TINY))
+        _update_direction(system, gradient, direction, error / (previous_error + _TINY))
         rates = error / (_apply(system, direction, targets[:0], image) + _TINY)
-        before, error = error, _descend(system, weights, gradient, direction, image, rates)
+        previous_error = error
+        error = _descend(system, weights, gradient, direction, image, rates)
 
 
 @fast_kernel
@@ -78,14 +80,14 @@ def _column_squares(features: Csr) -> Floats:
 
 
 @fast_kernel
-def _turn(system: _System, gradient: Floats, direction: Floats, kept: Floats) -> None:
-    """The next direction: the preconditioned way downhill, plus a share of the last."""
+def _update_direction(system: _System, gradient: Floats, direction: Floats, beta: Floats) -> None:
+    """The next direction: the preconditioned negative gradient, plus a multiple of the last direction."""
     _, squares, curvatures, penalty = system
     for row in range(len(gradient)):
         square = squares[row]
-        for column in range(len(kept)):
-            downhill = -gradient[row, column] / (curvatures[column] * square + penalty)
-            direction[row, column] = downhill + kept[column] * direction[row, column]
+        for column in range(len(beta)):
+            descent = -gradient[row, column] / (curvatures[column] * square + penalty)
+            direction[row, column] = descent + beta[column] * direction[row, column]
 
 
 @fast_kernel
@@ -113,11 +115,11 @@ def _apply(system: _System, panel: Floats, targets: Floats, result: Floats) -> F
     Returns, for each column p of the panel, pᵀ(c XᵀX + λI) p.
     """
     (starts, ids, values, _), _, curvatures, penalty = system
-    fitted, bends = np.empty(_PANEL, np.float32), np.zeros(_PANEL, np.float32)
+    fitted, quadratic_forms = np.empty(_PANEL, np.float32), np.zeros(_PANEL, np.float32)
     for row in range(len(panel)):
         for column in range(len(curvatures)):
             result[row, column] = penalty * panel[row, column]
-            bends[column] += penalty * panel[row, column] ** 2
+            quadratic_forms[column] += penalty * panel[row, column] ** 2
     for row in range(len(starts) - 1):
         entries = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
         low, high = zeros(), zeros()
@@ -127,7 +129,7 @@ def _apply(system: _System, panel: Floats, targets: Floats, result: Floats) -> F
         store(fitted, 0, low)
         store(fitted, LANES, high)
         for column in range(len(curvatures)):
-            bends[column] += curvatures[column] * fitted[column] ** 2
+            quadratic_forms[column] += curvatures[column] * fitted[column] ** 2
             fitted[column] *= curvatures[column]
         if len(targets):
             add_scaled(fitted, -1, targets[row])
@@ -136,4 +138,4 @@ def _apply(system: _System, panel: Floats, targets: Floats, result: Floats) -> F
             place, value = ids[at] * _PANEL, values[at]
             store(result, place, plus_scaled(load(result, place), value, low))
             store(result, place + LANES, plus_scaled(load(result, place + LANES), value, high))
-    return bends
+    return quadratic_forms

@@ -1,7 +1,7 @@
-"""Sixteen float32 numbers as one value, which a kernel keeps in SIMD registers.
+"""Processor instructions that numba lacks: sixteen float32 numbers as one SIMD value, and prefetching.
 
 Numba vectorises a loop over an array, but keeps the array in memory. A sum of short vectors needs it in registers.
-Places are not checked, even under NUMBA_BOUNDSCHECK.
+Indices are not checked, even under NUMBA_BOUNDSCHECK.
 """
 
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import DTypeLike, NDArray
 
@@ -78,3 +79,19 @@ def plus_scaled(_: Any, lanes: Any, factor: Any, other: Any) -> Any:
         return builder.fadd(arguments[0], builder.fmul(factors, arguments[2], flags=["contract"]), flags=["contract"])
 
     return _LANES(_LANES, types.float32, _LANES), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """In a kernel, `prefetch(array, at)` starts to load the cache line of a flat array's entry. Any `at` is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        entry = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, keep_close, of_data = word(0), word(3), word(1)
+        builder.call(function, [builder.bitcast(entry, cgutils.voidptr_t), for_reading, keep_close, of_data])
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), generate

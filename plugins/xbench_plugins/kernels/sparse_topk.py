@@ -9,7 +9,23 @@ from xbench_plugins.kernels.topk import offer, rank_rows, sort_best_first
 
 
 def top_products(left: Csr, right: Csr, k: int, threads: int) -> xbench.Ranking:
-    """Rank the columns of `left @ right`. A column that shares no index with a row is not ranked."""
+    """Rank the columns of `left @ right` for each row, without forming the product.
+
+    Args:
+        left: Rows × inner, such as the queries' features.
+        right: Inner × columns, such as a linear model's weights.
+        k: The number of columns to keep for each row.
+        threads: The number of threads. It does not change the result.
+
+    Returns:
+        Each row's k largest entries, with ties going to the lower column. A column that shares no inner index with
+        a row is not ranked.
+
+    Raises:
+        ValueError: If the shapes do not match, or k is below 1.
+    """
+    if left.columns != len(right.starts) - 1:
+        raise ValueError(f"the left matrix has {left.columns} columns, but the right has {len(right.starts) - 1} rows")
 
     def fill(start: int, stop: int, labels: Ids, scores: Floats) -> None:
         _fill_top_products(left, right, start, stop, labels, scores)

@@ -1,6 +1,6 @@
 """Running kernels on several threads. Kernels release the GIL, so plain threads run them side by side.
 
-Work is cut by its size alone and never by the thread count, so the thread count cannot change a result.
+Work is split by its size alone and never by the thread count, so the thread count cannot change a result.
 """
 
 from collections import deque
@@ -23,19 +23,19 @@ def map_threads(
     results: dict[int, R] = {}
     pending = iter(range(len(items)))
 
-    def drain() -> None:
+    def work_through_items() -> None:
         try:
             for at in pending:
                 results[at] = work(items[at])
                 if progress:
                     progress(len(results), len(items))
         finally:
-            deque(pending, maxlen=0)  # after an error or Ctrl-C, leave the other threads nothing to begin
+            deque(pending, maxlen=0)  # after an error or Ctrl-C, the other threads must not start new items
 
     # The caller works too: a thread that only handed out work would wake for each item, and fight for the GIL.
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        others = [pool.submit(drain) for _ in range(min(threads, len(items)) - 1)]
-        drain()
+        others = [pool.submit(work_through_items) for _ in range(min(threads, len(items)) - 1)]
+        work_through_items()
         for other in others:
             other.result()
     return [results[at] for at in range(len(items))]
@@ -48,7 +48,18 @@ def map_ranges(
     size: int = 256,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[R]:
-    """`work(start, stop)` for each run of `size` among `count` rows, in order."""
+    """Call `work(start, stop)` for consecutive ranges of rows, on several threads, with BLAS limited to one.
+
+    Args:
+        work: Handles rows `start` to `stop` - 1. It gains from threads while it is inside a kernel or NumPy.
+        count: The number of rows.
+        threads: The number of threads, the caller's included.
+        size: The number of rows in a range. The ranges do not depend on `threads`.
+        progress: Called as `progress(done, total)` after each range; `task.progress` fits.
+
+    Returns:
+        What each call returned, in the order of the ranges. An error in `work` stops the rest and is raised here.
+    """
     return map_threads(lambda start: work(start, min(start + size, count)), range(0, count, size), threads, progress)
 
 

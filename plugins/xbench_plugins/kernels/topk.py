@@ -17,7 +17,24 @@ from xbench_plugins.kernels.threads import map_ranges
 def rank_rows(
     fill: Callable[[int, int, Ids, Floats], None], rows: int, k: int, threads: int, size: int = 128
 ) -> xbench.Ranking:
-    """The ranking that `fill(start, stop, labels, scores)` writes, on several threads, into rows `start` to `stop`."""
+    """Build a ranking on several threads, a range of rows at a time.
+
+    Args:
+        fill: Called as `fill(start, stop, labels, scores)`, it writes rows `start` to `stop` - 1 of the two arrays,
+            which are `rows` × `k` and start as padding.
+        rows: The number of rows to rank.
+        k: The number of labels to keep for each row.
+        threads: The number of threads.
+        size: The number of rows in a range.
+
+    Returns:
+        The ranking that `fill` wrote.
+
+    Raises:
+        ValueError: If k is below 1.
+    """
+    if k < 1:
+        raise ValueError(f"k must be at least 1, not {k}")
     labels, scores = padded(rows, k)
     map_ranges(lambda start, stop: fill(start, stop, labels, scores), rows, threads, size)
     return xbench.Ranking(labels, scores)
@@ -29,7 +46,14 @@ def padded(rows: int, k: int) -> tuple[Ids, Floats]:
 
 @inline_kernel
 def offer(labels: Ids, scores: Floats, label: int, score: float) -> None:
-    """Keep the label if it beats the worst one kept. NaN and -inf are never kept."""
+    """Keep a label if it beats the worst one kept so far. Ties go to the lower id; NaN and -inf are never kept.
+
+    Args:
+        labels: One row of the labels that `rank_rows` passes to `fill`. It is a heap until `sort_best_first`.
+        scores: The same row of the scores.
+        label: The label's id. Offer each label at most once for a row.
+        score: Its score, which is rounded to float32.
+    """
     rounded = np.float32(score)
     if rounded >= scores[0] and (rounded > scores[0] or label < labels[0]):
         _sift_down(labels, scores, len(labels), np.int32(label), rounded)
@@ -37,7 +61,12 @@ def offer(labels: Ids, scores: Floats, label: int, score: float) -> None:
 
 @kernel
 def sort_best_first(labels: Ids, scores: Floats) -> None:
-    """Turn the heap into a ranking."""
+    """Sort a row in place, after its last `offer`: the best label first, and the padding last.
+
+    Args:
+        labels: The row of labels that `offer` filled.
+        scores: The same row of the scores.
+    """
     for size in range(len(labels) - 1, 0, -1):
         label, score = labels[size], scores[size]
         labels[size], scores[size] = labels[0], scores[0]

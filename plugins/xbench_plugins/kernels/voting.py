@@ -10,14 +10,14 @@ from xbench_plugins.kernels.sparse_topk import top_products
 
 
 def rank_by_votes(
-    weights: sparse.csr_array, ballots: sparse.csr_array, shares: Doubles, k: int, threads: int
+    weights: sparse.csr_array, votes: sparse.csr_array, shares: Doubles, k: int, threads: int
 ) -> xbench.Ranking:
-    """Rank the columns of `weights @ ballots`. A row in which no vote is cast is ranked by `shares`."""
-    voted = top_products(to_kernel(weights), to_kernel(ballots), k, threads)
+    """Rank the columns of `weights @ votes`. A row that gets no votes is ranked by `shares`."""
+    voted = top_products(to_kernel(weights), to_kernel(votes), k, threads)
     popular = xbench.Ranking.from_scores(shares[None], k)
-    silent = voted.labels[:, :1] < 0
+    no_votes = voted.labels[:, :1] < 0
     return xbench.Ranking(
-        np.where(silent, popular.labels, voted.labels), np.where(silent, popular.scores, voted.scores)
+        np.where(no_votes, popular.labels, voted.labels), np.where(no_votes, popular.scores, voted.scores)
     )
 
 

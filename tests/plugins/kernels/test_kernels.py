@@ -1,17 +1,20 @@
 import os
+import re
+import runpy
+import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 import xbench
-from xbench_plugins.kernels import jit
-from xbench_plugins.kernels.arrays import to_kernel
-from xbench_plugins.kernels.randomness import new_stream, next_below
-from xbench_plugins.kernels.sparse_topk import top_products
+from tests.support import ROOT, easy_dataset
+from xbench_plugins import kernels
+from xbench_plugins.kernels import jit, new_stream, next_below, to_kernel, top_products
+
+PAGE = (ROOT / "docs/kernels.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("k", "threads"), [(1, 1), (7, 2), (60, 3)])
@@ -27,24 +30,72 @@ def test_top_products_agree_with_scipy_ties_too(k, threads):
     assert (found.scores == expected.scores).all()
 
 
-def test_streams_are_uniform_and_apart():
+def test_streams_are_uniform_and_independent():
     draws = [[next_below(stream, 4) for _ in range(2000)] for stream in (new_stream(0, 0), new_stream(0, 1))]
     assert np.histogram2d(*draws, bins=4)[0] == pytest.approx(np.full((4, 4), 125), abs=45)
 
 
-def test_a_cached_kernel_notices_a_change_in_another_file(tmp_path):
-    package = tmp_path / "xbench_plugins"
-    package.mkdir()
-    (package / "__init__.py").touch()
-    (package / "jit.py").write_text(Path(jit.__file__).read_text().replace("parents[2]", "parents[1]"))
-    head = "from xbench_plugins.jit import kernel\n"
-    (package / "outer.py").write_text(head + "from xbench_plugins.inner import g\n@kernel\ndef f():\n    return g()\n")
-    answers = []
-    for number in (1, 22):
-        (package / "inner.py").write_text(head + f"@kernel\ndef g():\n    return {number}\n")
-        command = [sys.executable, "-c", "from xbench_plugins.outer import f; print(f())"]
-        environment = os.environ | {"XBENCH_CACHE": str(tmp_path / "cache")}
-        answers.append(int(subprocess.check_output(command, cwd=tmp_path, env=environment)))
+def test_shapes_that_would_read_out_of_bounds_are_refused():
+    matrix = to_kernel(sparse.csr_array(np.ones((2, 3))))
+    with pytest.raises(ValueError, match="3 columns, but the right has 2 rows"):
+        top_products(matrix, matrix, 1, 1)
+    with pytest.raises(ValueError, match="k must be at least 1"):
+        top_products(matrix, to_kernel(sparse.eye_array(3)), 0, 1)
 
-    assert answers == [1, 22]
-    assert os.environ.get("NUMBA_BOUNDSCHECK") or list((tmp_path / "cache").rglob("outer.f*.nbi"))
+
+def test_every_public_name_is_documented():
+    for name in kernels.__all__:
+        assert re.search(rf"`@?{name}\b", PAGE)
+        assert re.search("Args:|Attributes:", getattr(kernels, name).__doc__)
+
+
+def test_the_documented_learners_match_dense_arithmetic(tmp_path):
+    (tmp_path / "counts.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)))
+    example, dataset = runpy.run_path(str(tmp_path / "counts.py"), run_name=__name__), easy_dataset()
+    terms = dataset.test.features.toarray()[:, :, None] * (dataset.train.features.T @ dataset.train.labels).toarray()
+    for name, scores in {"Counts": terms.sum(axis=1), "LargestCount": terms.max(axis=1)}.items():
+        learner = example[name](n_jobs=2).fit(xbench.Task(dataset.train, dataset.label_space))
+        assert np.array_equal(learner.rank(dataset.test, 3).labels, xbench.Ranking.from_scores(scores, 3).labels)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from mine.parts.inner import N",
+        "from mine.parts import (\n    other,\n    inner,\n)",
+        "import numpy, mine.parts.inner as inner",
+        "from .parts.inner import N",
+        "from . import parts",
+        "try:\n    from mine.parts import N\nexcept ImportError:\n    pass",
+    ],
+)
+def test_the_cache_key_follows_each_form_of_import(statement, tmp_path, monkeypatch):
+    monkeypatch.setattr(jit, "_ROOTS", {})
+    parts, outer = tmp_path / "mine/parts", tmp_path / "mine/outer.py"
+    parts.mkdir(parents=True)
+    outer.write_text(statement)
+    (parts / "__init__.py").write_text("from ..parts.inner import N")
+    keys = []
+    for name, text in (("inner", "N = 1"), ("unused", "N = 1"), ("inner", "N = 2")):
+        (parts / f"{name}.py").write_text(text)
+        keys.append(jit._digest("mine.outer", outer))
+    assert keys[0] == keys[1] != keys[2]
+
+
+@pytest.mark.skipif("NUMBA_BOUNDSCHECK" in os.environ, reason="checked kernels are not cached")
+def test_a_cached_kernel_is_shared_with_a_copy_and_notices_a_change_in_another_file(tmp_path):
+    def result_and_cache_hits(folder):
+        command = [sys.executable, "-B", "-c", "from outer import f; print(f(), len(f.stats.cache_hits))"]
+        environment = os.environ | {"XBENCH_CACHE": str(tmp_path / "cache")}
+        return subprocess.check_output(command, cwd=folder, env=environment, text=True).split()
+
+    original, copy = tmp_path / "original", tmp_path / "copy"
+    original.mkdir()
+    head = "from xbench_plugins.kernels import kernel\n"
+    (original / "outer.py").write_text(head + "from inner import g\n@kernel\ndef f():\n    return g()\n")
+    (original / "inner.py").write_text(head + "@kernel\ndef g():\n    return 1\n")
+    shutil.copytree(original, copy)
+    assert result_and_cache_hits(original) == ["1", "0"]
+    assert result_and_cache_hits(copy) == ["1", "1"]
+    (copy / "inner.py").write_text(head + "@kernel\ndef g():\n    return 2\n")
+    assert result_and_cache_hits(copy) == ["2", "0"]
