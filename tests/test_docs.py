@@ -1,4 +1,4 @@
-"""The docs' code is run, and the generated page is current."""
+"""The docs' code is run, and the generated pages are current."""
 
 import os
 import re
@@ -60,6 +60,13 @@ def test_the_readmes_python_runs(tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-def test_the_learners_page_is_current():
-    script = runpy.run_path(str(ROOT / "docs/generate_learners.py"))
-    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run `python docs/generate_learners.py`"
+@pytest.mark.parametrize("generator", ["docs/generate_learners.py", "docs/generate_api.py"])
+def test_a_generated_page_is_current(generator):
+    script = runpy.run_path(str(ROOT / generator))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), f"run `python {generator}`"
+
+
+@pytest.mark.parametrize("page", sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")]), ids=lambda page: page.name)
+def test_a_page_links_to_files_that_exist(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -21,12 +21,18 @@ DEFAULT_A, DEFAULT_B = 0.55, 1.5
 class Rows:
     """Examples: their features (n × D), the labels known for each (n × L), and maybe their texts.
 
-    Missing features are n × 0. A learner sees dense features only if it declares `accepts_dense`.
+    Any dense or sparse matrix is converted to float32 with sorted indices.
+
+    Raises:
+        InputError: If the numbers of rows differ, or a matrix holds a NaN.
     """
 
     features: csr_array
+    """The features, or n × 0 where there are none. They are dense only for a learner that sets `accepts_dense`."""
     labels: csr_array
+    """1 for each known label. A query has only its revealed labels, so none from a cold start."""
     texts: Sequence[str] | None = None
+    """Each row's text, where the data set has texts."""
 
     def __post_init__(self) -> None:
         labels = as_labels(self.labels)
@@ -39,21 +45,30 @@ class Rows:
         return self.labels.shape[0]
 
     def take(self, rows: slice | NDArray[np.integer]) -> "Rows":
-        """The rows of a slice or of an array of row numbers."""
+        """Return the rows that a slice or an array of row numbers selects."""
         texts = None if self.texts is None else [self.texts[row] for row in _row_numbers(rows, len(self))]
         return Rows(self.features[rows], self.labels[rows], texts)
 
 
 @dataclass(frozen=True, eq=False)
 class LabelSpace:
-    """What is known of the L labels. A `Dataset` or `Task.from_arrays` fills in `inverse_propensities`."""
+    """What is known of the labels.
+
+    Raises:
+        InputError: If a field does not have one entry for each label.
+    """
 
     size: int
+    """The number of labels, L."""
     _: KW_ONLY
     names: Sequence[str] | None = None
+    """Each label's name."""
     texts: Sequence[str] | None = None
+    """Each label's title or description."""
     features: csr_array | None = None
+    """A row of features for each label."""
     inverse_propensities: NDArray[np.float64] = None  # type: ignore[assignment]
+    """Each label's weight in propensity-scored metrics. A `Dataset` or `Task.from_arrays` computes them."""
 
     def __post_init__(self) -> None:
         features = None if self.features is None else as_csr(self.features, "the label features")
@@ -75,9 +90,11 @@ class LabelSpace:
 class Featuriser(Protocol):
     """What turned a data set's texts into features, kept so that new texts get the same columns."""
 
-    def transform(self, texts: Sequence[str]) -> csr_array | NDArray[np.float32]: ...
+    def transform(self, texts: Sequence[str]) -> csr_array | NDArray[np.float32]:
+        """Return a row of features for each text."""
 
-    def save(self, folder: Path) -> None: ...
+    def save(self, folder: Path) -> None:
+        """Write the featuriser into an existing folder."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,29 +102,42 @@ class SplitKeys:
     """How the test rows were split off, so that tuning can cut its validation rows in the same way."""
 
     kind: Literal["time", "group"]
+    """Whether the test rows are the latest ones, or whole groups."""
     keys: NDArray[np.int64]
     """For each training row, the rank of its time or the number of its group."""
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Training rows, test rows and their labels. No learner ever sees one: see `Task`."""
+    """Training rows, test rows and their labels. A learner never sees a data set, only a `Task`.
+
+    Raises:
+        InputError: If the parts disagree in shape, or there are no labels, no test rows or under 3 training rows.
+    """
 
     name: str
+    """What tables call it."""
     train: Rows
+    """The rows that learners fit on."""
     test: Rows
+    """The rows that learners are scored on, with all their labels."""
     label_space: LabelSpace
+    """The labels' names, texts, features and propensities."""
     _: KW_ONLY
     excluded: csr_array | None = None
     """The (test row, label) pairs that leave every ranking, as a matrix. None where no filter applies."""
     known: csr_array | None = None
     """The labels that each test row really had on arrival: what the level "given" reveals."""
     propensity_a: float = DEFAULT_A
+    """A of the propensity model (Jain, Prabhu and Varma 2016)."""
     propensity_b: float = DEFAULT_B
+    """B of the propensity model."""
     featuriser: Featuriser | None = None
+    """What made the features from the texts, if xbench made them."""
     split_keys: SplitKeys | None = None
+    """The training rows' times or groups, where the split used them."""
     read_options: Mapping[str, Any] = field(default_factory=dict)
-    """The choices that reading settled, such as the text columns: new rows must be read in the same way."""
+    """The options that the data was read with, such as the text columns. New rows are read in the same way."""
     catalogue_entry: str | None = None
     """The catalogue's name for this data set, set only by a checked download."""
 
@@ -118,7 +148,8 @@ class Dataset:
         if not len(self.test) or not self.label_space.size:
             raise InputError(f"{self.name} has no {'labels' if len(self.test) else 'test rows'}; it needs at least one")
         for kind in ("excluded", "known"):
-            if (pairs := getattr(self, kind)) is not None:
+            pairs = getattr(self, kind)
+            if pairs is not None:
                 pairs = as_labels(pairs, f"the {kind} labels")
                 if pairs.shape != self.test.labels.shape:
                     raise InputError(f"the {kind} labels must have the shape {self.test.labels.shape}: {pairs.shape}")
@@ -146,7 +177,30 @@ class Dataset:
         propensity_a: float = DEFAULT_A,
         propensity_b: float = DEFAULT_B,
     ) -> Self:
-        """Build a data set from sparse or dense matrices. X and X_test may be None; Y has a column for each label."""
+        """Build a data set from sparse or dense matrices.
+
+        Args:
+            X: The training rows' features, or None.
+            Y: The training rows' labels, with a column for each label.
+            X_test: The test rows' features, or None.
+            Y_test: The test rows' labels.
+            name: What tables call the data set.
+            texts: Each training row's text.
+            test_texts: Each test row's text.
+            label_names: Each label's name.
+            label_texts: Each label's title or description.
+            label_features: A row of features for each label.
+            excluded: A matrix like `Y_test` of the pairs to remove from every ranking.
+            known: A matrix like `Y_test` of the labels that the level "given" reveals.
+            propensity_a: A of the propensity model.
+            propensity_b: B of the propensity model.
+
+        Returns:
+            The data set.
+
+        Raises:
+            InputError: If the shapes disagree, or a matrix holds a NaN.
+        """
         train, test = Rows(X, Y, texts), Rows(X_test, Y_test, test_texts)
         space = LabelSpace(train.labels.shape[1], names=label_names, texts=label_texts, features=label_features)
         return cls(

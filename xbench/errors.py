@@ -1,11 +1,11 @@
-"""The errors that a person is meant to read."""
+"""The errors that are shown to users."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """Bad input. The message is one line that names the cause and the mend; commands exit with status 2."""
+    """Bad input. The message is one line that states the cause and how to fix it; commands exit with status 2."""
 
 
 class Unsupported(Exception):
@@ -13,12 +13,12 @@ class Unsupported(Exception):
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the nearest one if it looks like a slip."""
+    """The error for a name that is not among `known`, with the nearest one if it looks like a typo."""
     by_folded = {choice.casefold(): choice for choice in known}
     if close := difflib.get_close_matches(name.casefold(), by_folded, n=1):
-        mend = f"did you mean '{by_folded[close[0]]}'?"
+        advice = f"did you mean '{by_folded[close[0]]}'?"
     elif by_folded:
-        mend = f"choose from {', '.join(sorted(by_folded.values()))}"
+        advice = f"choose from {', '.join(sorted(by_folded.values()))}"
     else:
-        mend = "there are none"
-    return InputError(f"unknown {kind} '{name}'; {mend}")
+        advice = "there are none"
+    return InputError(f"unknown {kind} '{name}'; {advice}")

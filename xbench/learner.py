@@ -19,7 +19,7 @@ from xbench.ranking import Ranking
 
 
 def ignore(*args: Any, **values: Any) -> None:
-    """Outside a run, nobody listens to progress or to the log."""
+    """Discard progress and log calls, as happens outside a run."""
 
 
 def _temporary_folder() -> Path:
@@ -33,7 +33,9 @@ class Task:
     """All that a learner may see while it fits."""
 
     train: Rows
+    """The training rows."""
     label_space: LabelSpace
+    """The labels' names, texts, features and propensities."""
     _: KW_ONLY
     queries: Rows | None = None
     """The rows to be ranked, with their revealed labels. Only a transductive learner gets them."""
@@ -58,7 +60,25 @@ class Task:
         propensity_a: float = DEFAULT_A,
         propensity_b: float = DEFAULT_B,
     ) -> Self:
-        """Build a task from sparse or dense matrices. X may be None; Y has a column for each label."""
+        """Build a task from sparse or dense matrices, to fit a learner outside a run.
+
+        Args:
+            X: The training rows' features, or None.
+            Y: The training rows' labels, with a column for each label.
+            texts: Each training row's text.
+            label_names: Each label's name.
+            label_texts: Each label's title or description.
+            label_features: A row of features for each label.
+            queries: The rows to be ranked, for a transductive learner.
+            propensity_a: A of the propensity model.
+            propensity_b: B of the propensity model.
+
+        Returns:
+            The task.
+
+        Raises:
+            InputError: If the shapes disagree, or there are under 3 rows.
+        """
         train = Rows(X, Y, texts)
         weights = inverse_propensities(label_counts(train.labels), len(train), propensity_a, propensity_b)
         space = LabelSpace(
@@ -101,26 +121,67 @@ class Learner(Configurable):
             cls.rank = _checked_rank(cls.rank)  # type: ignore[method-assign]
 
     def fit(self, task: Task) -> Self:
-        """Learn from the task, or raise `Unsupported` to decline it."""
+        """Learn from the task's training rows.
+
+        Args:
+            task: The training rows and the labels. Its arrays must not be changed.
+
+        Returns:
+            `self`, fitted.
+
+        Raises:
+            Unsupported: To decline the task. The result is then skipped, not failed.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define fit(task)")
 
     def rank(self, queries: Rows, k: int) -> Ranking:
-        """The k best labels for each query. They may include its known labels, which the protocol removes."""
+        """Rank the labels for each query.
+
+        Args:
+            queries: A batch of rows, with their revealed labels.
+            k: The number of labels wanted for each row.
+
+        Returns:
+            Each query's k best labels. They may include its revealed labels, which the protocol removes.
+
+        Raises:
+            InputError: If the queries have other features or labels than the training rows had.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define rank(queries, k)")
 
     def diagnostics(self) -> dict[str, float | str]:
-        """Named numbers and notes for the result record, asked for after each level. Tables show a "note"."""
+        """Return named numbers and notes for the result record, after each level. Tables show the one named "note"."""
         return {}
 
     def save(self, folder: str | Path) -> None:
-        """Write the parameters, and the attributes that end in `_`, as JSON and npz."""
+        """Write the parameters, and the attributes that end in `_`, as JSON and npz.
+
+        Override both `save` and `load` if the fitted state holds more than arrays, sparse matrices, named tuples,
+        plain values and other learners.
+
+        Args:
+            folder: Where to write.
+
+        Raises:
+            TypeError: If an attribute cannot be written as JSON and arrays.
+        """
         from xbench.storage.learner_state import save_learner
 
         save_learner(self, Path(folder))
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
-        """Read what `save` wrote."""
+        """Read what `save` wrote.
+
+        Args:
+            folder: The folder that was given to `save`.
+
+        Returns:
+            The fitted learner.
+
+        Raises:
+            InputError: If the folder is damaged, or holds another learner.
+        """
         from xbench.storage.learner_state import load_learner, saved_class
 
         if cls is Learner:  # through the saved class's own `load`, which may read more than this does
@@ -144,7 +205,8 @@ def _checked_fit(fit: Callable[..., Any]) -> Callable[..., Any]:
     def checked(self: Learner, task: Task) -> Any:
         if type(self).fit is not checked:  # reached through super(), after the subclass's own check
             return fit(self, task)
-        if need := unmet_need(self, task.train):
+        need = unmet_need(self, task.train)
+        if need:
             raise Unsupported(need)
         widths = _widths(task.train)
         queries = None if task.queries is None else _adapted(self, task.queries, widths)
@@ -156,7 +218,7 @@ def _checked_fit(fit: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _checked_rank(rank: Callable[..., Any]) -> Callable[..., Any]:
-    """Refuse queries of another shape than the training rows: a kernel would read out of bounds in silence."""
+    """Refuse queries of another shape than the training rows: a kernel would silently read out of bounds."""
 
     @functools.wraps(rank)
     def checked(self: Learner, queries: Rows, k: int) -> Any:

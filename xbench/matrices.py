@@ -1,4 +1,4 @@
-"""The one boundary where array-likes become the matrices that kernels can trust."""
+"""Converts and checks array-likes once, so that kernels need not check their input."""
 
 from typing import Any
 
@@ -30,7 +30,8 @@ def as_csr(matrix: Any, what: str) -> csr_array:
         result = result.copy()
         result.sum_duplicates()
         result.eliminate_zeros()
-    if not (finite := np.isfinite(result.data)).all():
+    finite = np.isfinite(result.data)
+    if not finite.all():
         raise _not_finite(what, np.searchsorted(result.indptr, finite.argmin(), side="right") - 1)
     return result
 
@@ -82,13 +83,14 @@ def _as_dense(matrix: Any, what: str) -> NDArray[np.float32]:
         raise InputError(f"{what} must be a matrix of numbers, a row for each example ({error})") from error
     if dense.ndim != 2:
         raise InputError(f"{what} must have two dimensions, a row for each example, not {dense.ndim}")
-    if not (finite := np.isfinite(dense).all(axis=1)).all():
+    finite = np.isfinite(dense).all(axis=1)
+    if not finite.all():
         raise _not_finite(what, finite.argmin())
     return dense
 
 
 def check_indices(matrix: csr_array, what: str) -> None:
-    """SciPy trusts the arrays that a matrix was built from, and a kernel would read past their ends in silence."""
+    """SciPy trusts the arrays that a matrix was built from, and a kernel would silently read past their ends."""
     outside = matrix.nnz and (matrix.indices.min() < 0 or matrix.indices.max() >= matrix.shape[1])
     if outside or (np.diff(matrix.indptr) < 0).any():
         raise InputError(f"{what} have indices outside their shape {matrix.shape}; build the matrix again")

@@ -22,13 +22,21 @@ _PYDANTIC_LEAD = re.compile(r"^(\w+ should |Value error, )")
 
 @dataclass(frozen=True)
 class Tune:
-    """Marks a field for tuning, over a range or among choices: `Annotated[float, Tune(0.1, 10, log=True)]`."""
+    """Marks a parameter for tuning, over a range or among choices: `Annotated[float, Tune(0.1, 10, log=True)]`.
+
+    Raises:
+        ValueError: If there is neither a valid range nor a list of choices.
+    """
 
     low: float | None = None
+    """The smallest value to try."""
     high: float | None = None
+    """The largest value to try."""
     _: KW_ONLY
     log: bool = False
+    """Whether to search the range on a logarithmic scale."""
     choices: Sequence[Any] | None = None
+    """The values to try, in place of a range."""
 
     def __post_init__(self) -> None:
         if self.choices is not None:
@@ -152,7 +160,7 @@ def _annotation(cls: type, field: dataclasses.Field[Any]) -> Any:
 
 
 def descriptions(cls: type) -> dict[str, str]:
-    """The string under each field in the class's source, where there is one."""
+    """The docstring under each field in the class's source, where there is one."""
     found = {}
     for base in reversed(cls.__mro__):
         try:

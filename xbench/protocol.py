@@ -28,7 +28,7 @@ class InvalidRanking(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The test rows at one level: what the learner gets, and what it is scored against."""
+    """The test rows at one reveal level: what the learner gets, and what it is scored against."""
 
     queries: Rows
     truth: csr_array
@@ -87,10 +87,11 @@ def rank_in_batches(
     scores = np.empty((len(queries), depth), np.float32)
     for start in range(0, len(queries), size):
         rows = slice(start, start + size)
-        batch, losses = queries.take(rows), removed[rows]
-        ranking = rank(batch, min(depth + int(np.diff(losses.indptr).max()), label_count))
+        batch, batch_removed = queries.take(rows), removed[rows]
+        most_removed = int(np.diff(batch_removed.indptr).max())
+        ranking = rank(batch, min(depth + most_removed, label_count))
         check(ranking, len(batch), label_count, who, first_row=start)
-        kept = remove(ranking, losses, depth)
+        kept = remove(ranking, batch_removed, depth)
         labels[rows], scores[rows] = kept.labels, kept.scores
     return Ranking(labels, scores)
 
@@ -104,7 +105,7 @@ def remove(ranking: Ranking, removed: csr_array, depth: int) -> Ranking:
 
 
 def check(ranking: Any, rows: int, label_count: int, who: str, first_row: int = 0) -> None:
-    """Refuse a malformed ranking, naming its maker and the first bad row."""
+    """Refuse a malformed ranking, naming the learner that made it and the first bad row."""
     if not isinstance(ranking, Ranking):
         raise InvalidRanking(f"{who} gave a {type(ranking).__name__}, not a Ranking; use xbench.Ranking.from_scores")
     if len(ranking) != rows:

@@ -7,15 +7,23 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from xbench.matrices import check_indices
+
 PAD = -1
 
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """`labels` (n × k int32, best first, padded with -1) and their `scores` (float32, -inf under the padding)."""
+    """Each row's best labels in order, with their scores.
+
+    Raises:
+        ValueError: If the two arrays differ in shape, or the labels are not integers.
+    """
 
     labels: NDArray[np.int32]
+    """Label ids, n × k, best first. A row with fewer than k labels is padded with -1."""
     scores: NDArray[np.float32]
+    """The labels' scores, n × k. They are -inf under the padding."""
 
     def __post_init__(self) -> None:
         labels = np.asarray(self.labels)
@@ -36,39 +44,54 @@ class Ranking:
 
     @classmethod
     def from_scores(cls, scores: Any, k: int) -> Self:
-        """The k best labels of each row of an n × L matrix. Ties go to the lower id.
+        """Rank the k best labels of each row. Ties go to the lower label id.
 
-        A label that a sparse matrix does not store, or that scores -inf, was not scored, and is not ranked.
+        Args:
+            scores: An n × L array or sparse matrix. A label that scores -inf, or that a sparse matrix does not
+                store, is not ranked.
+            k: The number of labels to keep for each row.
+
+        Returns:
+            A ranking of k columns, padded where a row has fewer scored labels.
+
+        Raises:
+            ValueError: If `scores` is not a matrix, or holds a NaN.
         """
-        if sparse.issparse(scores):
-            scores = sparse.csr_array(scores, copy=True)
-            scores.sum_duplicates()
-            spans = map(slice, scores.indptr[:-1], scores.indptr[1:])
-            rows = ((scores.indices[span], scores.data[span]) for span in spans)
+        from xbench.util import topk  # numba is slow to import, and most commands never need it
+
+        matrix = scores.tocsr() if sparse.issparse(scores) else np.asarray(scores)
+        if matrix.ndim != 2:
+            raise ValueError(f"scores must be a matrix, rows × labels, not of shape {matrix.shape}")
+        rows, width = matrix.shape
+        values = _as_floats(matrix.data if sparse.issparse(matrix) else matrix)
+        labels = np.full((rows, max(k, 1)), PAD, np.int32)
+        best = np.full(labels.shape, -np.inf, values.dtype)
+        if sparse.issparse(matrix):
+            check_indices(matrix, "the scores")
+            _refuse_nan(values, matrix.indptr)
+            starts, ids = matrix.indptr.astype(np.int64), np.ascontiguousarray(matrix.indices, np.int32)
+            if not topk.fill_from_sparse(starts, ids, values, width, labels, best):
+                return cls.from_scores(matrix.tocoo().tocsr(), k)  # the conversion sums repeated entries
         else:
-            scores = np.asarray(scores)
-            if scores.ndim != 2:
-                raise ValueError(f"scores must be a matrix, rows × labels, not of shape {scores.shape}")
-            every_label = np.arange(scores.shape[1])
-            rows = ((every_label, row) for row in scores)
-        top_labels = np.full((scores.shape[0], k), PAD, np.int32)
-        top_scores = np.full((scores.shape[0], k), -np.inf)
-        for row, (labels, values) in enumerate(rows):
-            if np.isnan(values).any():
-                raise ValueError(f"row {row} has a NaN score")
-            best = _best(values.astype(np.float64), k)
-            top_labels[row, : len(best)] = labels[best]
-            top_scores[row, : len(best)] = values[best]
-        return cls(top_labels, top_scores)
+            _refuse_nan(values, np.arange(rows) * width)
+            topk.fill_from_dense(values, labels, best)
+        return cls(labels[:, :k], best[:, :k])
 
     def top(self, k: int) -> "Ranking":
-        """The same ranking, cut or padded to k columns."""
-        padding = ((0, 0), (0, max(0, k - self.labels.shape[1])))
-        return Ranking(np.pad(self.labels[:, :k], padding, constant_values=PAD), np.pad(self.scores[:, :k], padding))
+        """Return the same ranking, cut or padded to k columns."""
+        labels, scores = self.labels[:, :k], self.scores[:, :k]
+        if labels.shape[1] < k:
+            padding = ((0, 0), (0, k - labels.shape[1]))
+            labels, scores = np.pad(labels, padding, constant_values=PAD), np.pad(scores, padding)
+        return Ranking(labels.copy(), scores)
 
 
-def _best(values: NDArray[np.float64], k: int) -> NDArray[np.intp]:
-    """The positions of the k largest values above -inf, the earlier first among equals."""
-    floor = np.partition(values, -k)[-k] if len(values) > k else -np.inf
-    contenders = np.flatnonzero(values >= floor if floor > -np.inf else values > floor)
-    return contenders[np.argsort(-values[contenders], kind="stable")[:k]]
+def _as_floats(values: NDArray[Any]) -> NDArray[Any]:
+    """float64 is kept, so that scores which differ only beyond float32 still rank in order."""
+    return np.ascontiguousarray(values, np.float32 if values.dtype == np.float32 else np.float64)
+
+
+def _refuse_nan(values: NDArray[Any], row_starts: NDArray[Any]) -> None:
+    if values.size and np.isnan(values.max()):
+        row = np.searchsorted(row_starts, np.isnan(values).argmax(), side="right") - 1
+        raise ValueError(f"row {row} has a NaN score")

@@ -98,3 +98,19 @@ def test_from_scores_agrees_with_sorting(scores, k):
 def test_from_scores_does_not_hide_a_nan():
     with pytest.raises(ValueError, match="row 1 has a NaN"):
         xbench.Ranking.from_scores([[1, 2], [3, np.nan]], 1)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
+def test_from_scores_sums_the_repeated_entries_of_an_unsorted_sparse_matrix(dtype):
+    random = np.random.default_rng(0)
+    values, columns = random.integers(1, 4, 600).astype(dtype), random.integers(50, size=600)
+    matrix = sparse.csr_array((values, columns, np.arange(0, 601, 20)), shape=(30, 50))
+
+    found = xbench.Ranking.from_scores(matrix, 5)
+
+    assert np.array_equal(found.labels, np.argsort(-matrix.toarray(), axis=1, kind="stable")[:, :5])
+    assert matrix.nnz == 600
+
+
+def test_from_scores_tells_apart_scores_that_are_equal_as_float32():
+    assert xbench.Ranking.from_scores([[1.0, 1.0 + 1e-12]], 1).labels.tolist() == [[1]]

@@ -12,7 +12,7 @@ from xbench_plugins.kernels.arrays import Doubles, Floats, Ids
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.randomness import Stream
 from xbench_plugins.learners.forests.compaction import Workspace
-from xbench_plugins.learners.forests.label_ranking import rank_labels, row_leanings, side_sums
+from xbench_plugins.learners.forests.label_ranking import rank_labels, row_gain_gaps, side_sums
 from xbench_plugins.learners.forests.splitting import (
     Problem,
     Separator,
@@ -36,31 +36,31 @@ def alternate(
     """Update the sides in place until a round moves no row. Returns the separators on x and on z."""
     on_x = on_z = zero_separator(len(rows))
     for _ in range(loop.rounds):
-        leanings = _ranking_leanings(problem, loop, rows, sides, space)
-        moved = _update_sides(problem, rows, leanings, on_x, on_z, sides)
+        gain_gaps = _gain_gaps(problem, loop, rows, sides, space)
+        moved = _update_sides(problem, rows, gain_gaps, on_x, on_z, sides)
         on_x = _refit(problem.x, on_x, rows, sides, space, stream)
-        moved += _update_sides(problem, rows, leanings, on_x, on_z, sides)
+        moved += _update_sides(problem, rows, gain_gaps, on_x, on_z, sides)
         on_z = _refit(problem.z, on_z, rows, sides, space, stream)
-        moved += _update_sides(problem, rows, leanings, on_x, on_z, sides)
+        moved += _update_sides(problem, rows, gain_gaps, on_x, on_z, sides)
         if not moved:
             break
     return on_x, on_z
 
 
 @kernel
-def _ranking_leanings(problem: Problem, loop: Alternation, rows: Ids, sides: Floats, space: Workspace) -> Doubles:
+def _gain_gaps(problem: Problem, loop: Alternation, rows: Ids, sides: Floats, space: Workspace) -> Doubles:
     """Rank the labels on each side; return C_r times how much more each row gains on the positive one."""
     labels = node_labels(problem.gains, rows, space)
     preferences, _ = rank_labels(side_sums(labels, sides), problem.discounts)
-    return loop.ranking_cost * row_leanings(labels, preferences)
+    return loop.ranking_cost * row_gain_gaps(labels, preferences)
 
 
 @kernel
-def _update_sides(problem: Problem, rows: Ids, leanings: Doubles, x: Separator, z: Separator, sides: Floats) -> int:
-    """side = sign(C_x · w_x·x + C_z · w_z·z + the ranking's leaning), and a tie stays. Returns how many moved."""
+def _update_sides(problem: Problem, rows: Ids, gain_gaps: Doubles, x: Separator, z: Separator, sides: Floats) -> int:
+    """side = sign(C_x · w_x·x + C_z · w_z·z + the gap in gain), and a tie stays. Returns how many moved."""
     moved = 0
     for i, row in enumerate(rows):
-        if (problem.x.costs[row] * x.margins[i] + problem.z.costs[row] * z.margins[i] + leanings[i]) * sides[i] < 0:
+        if (problem.x.costs[row] * x.margins[i] + problem.z.costs[row] * z.margins[i] + gain_gaps[i]) * sides[i] < 0:
             sides[i] = -sides[i]
             moved += 1
     return moved

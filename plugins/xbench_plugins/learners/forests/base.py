@@ -1,4 +1,4 @@
-"""What the forest learners share: their common parameters, and the steps from matrices to the kernels."""
+"""What the forest learners share: their common parameters, and the calls of the kernels."""
 
 from typing import Annotated
 
@@ -84,7 +84,7 @@ class ForestLearner(xbench.Learner):
 
 
 class TailedForestLearner(ForestLearner):
-    """A forest whose candidates a tail classifier scores again."""
+    """A forest whose candidates are reranked by a tail classifier."""
 
     alpha: Annotated[float, Ge(0), Le(1), xbench.Tune(0.5, 1.0)] = 0.8
     """A label scores tree^alpha · tail^(1 − alpha). Rankings hold the logarithm."""

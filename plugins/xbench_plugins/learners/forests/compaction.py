@@ -11,7 +11,7 @@ from xbench_plugins.learners.forests.sparse_rows import entries
 
 
 class Workspace(NamedTuple):
-    """One thread's memory, used again at each node. A matrix that lives in it is good until the next is made."""
+    """One thread's memory, used again at each node. A matrix that lives in it is valid until the next is made."""
 
     seen: NDArray[np.bool_]
     """For each column, whether the node has it. False between uses."""

@@ -19,8 +19,8 @@ class PfastreXMLEarly(UsesItemSets, PfastreXML):
     """One PfastreXML on a row's features x joined to z, the features of its known labels.
 
     A baseline of SwiftXML's paper (Prabhu and others, WSDM 2018). By default it can do worse than plain PfastreXML.
-    A training row's z gives away the very labels that a split separates, so the hyperplanes lean on z and neglect x,
-    and a query, which knows only some of its labels, goes astray. A lower `known_share` closes that gap.
+    A training row's z reveals the labels that a split separates, so the hyperplanes rely on z and neglect x,
+    and a query, which knows only some of its labels, is misrouted. A lower `known_share` closes that gap.
     """
 
     known_share: Annotated[float, Ge(0), Le(1), xbench.Tune(0.1, 1.0)] = 1.0

@@ -1,4 +1,4 @@
-"""Item-set features, z: what a row's known labels say about it."""
+"""Item-set features, z: the features of a row's known labels."""
 
 from typing import Literal
 

@@ -66,20 +66,20 @@ def rank_labels(sums: Doubles, discounts: Floats) -> tuple[Floats, float]:
 
 
 @kernel
-def row_leanings(labels: Csr, preferences: Floats) -> Doubles:
+def row_gain_gaps(labels: Csr, preferences: Floats) -> Doubles:
     """How much more each row gains on the positive side than on the negative.
 
     These are differences of one running sum. A loop for each row, over its few labels, would mispredict its end.
     """
-    leanings = np.empty(len(labels.starts) - 1, np.float64)
+    gain_gaps = np.empty(len(labels.starts) - 1, np.float64)
     running, total = np.empty(labels.starts[-1] + 1, np.float64), 0.0
     running[0] = 0
     for at in range(len(running) - 1):
         total += labels.values[at] * preferences[np.uint32(labels.ids[at])]
         running[at + 1] = total
-    for i in range(len(leanings)):
-        leanings[i] = running[np.uint64(labels.starts[i + 1])] - running[np.uint64(labels.starts[i])]
-    return leanings
+    for i in range(len(gain_gaps)):
+        gain_gaps[i] = running[np.uint64(labels.starts[i + 1])] - running[np.uint64(labels.starts[i])]
+    return gain_gaps
 
 
 @kernel
@@ -88,9 +88,9 @@ def _move_rows(labels: Csr, preferences: Floats, sides: Floats, sums: Doubles) -
 
     A tie stays where it is, or two equal rankings would swap their rows for ever.
     """
-    leanings, moved = row_leanings(labels, preferences), 0
+    gain_gaps, moved = row_gain_gaps(labels, preferences), 0
     for i in range(len(sides)):
-        if leanings[i] * sides[i] < 0:
+        if gain_gaps[i] * sides[i] < 0:
             sides[i] = -sides[i]
             moved += 1
             for at in entries(labels, i):

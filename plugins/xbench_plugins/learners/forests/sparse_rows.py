@@ -1,4 +1,4 @@
-"""Small steps on the rows of a sparse matrix. Indices are unsigned, to spare numba its test for a negative."""
+"""Operations on the rows of a sparse matrix. Indices are unsigned, so that numba does not test for negative ones."""
 
 from collections.abc import Sequence
 

@@ -19,7 +19,7 @@ class View(NamedTuple):
     features: Csr
     """With a bias column. A view that is not used has no columns."""
     costs: Floats
-    """C for each row: 0 for one that must not sway the separator."""
+    """C for each row: 0 for one that must not affect the separator."""
     share: float
     """The factor on the separator when rows are routed."""
 
@@ -61,7 +61,7 @@ def split_once(problem: Problem, rows: Ids, sides: Floats, space: Workspace, str
 
 @kernel
 def ranked_sides(problem: Problem, rows: Ids, space: Workspace, stream: Stream) -> Floats:
-    """Toss a coin for each row's side, then let the ranking step settle them."""
+    """Give each row a random side, then run the ranking step until the sides stop changing."""
     sides = np.empty(len(rows), np.float32)
     for i in range(len(rows)):
         sides[i] = 2 * next_below(stream, 2) - 1

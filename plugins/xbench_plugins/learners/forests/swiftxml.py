@@ -29,7 +29,7 @@ class SwiftXML(UsesItemSets, TailedForestLearner):
     warm-start tagging, ranking and recommendation", WSDM 2018. By default it follows the authors' program. That
     settles a node's rankings, fits z's hyperplane to the sides and x's to the signs of z's, and has no z in its tail
     classifier. `rounds` gives the alternating loop of the paper's supplement (Algorithm 3), started from the settled
-    rankings and not from coin tosses, and `gamma_z` gives its tail classifier (section 3.2). Both are off by
+    rankings and not from random sides, and `gamma_z` gives its tail classifier (section 3.2). Both are off by
     default: on validation rows the loop was slower and less accurate, and the z term changed little.
     """
 

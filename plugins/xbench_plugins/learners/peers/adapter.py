@@ -20,8 +20,8 @@ def require(module: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         package = module.partition(".")[0]
-        mend = f'run `pip install {package}`, or `pip install ".[peers]"` in a clone of xbench'
-        raise xbench.Unsupported(f"it needs {package} ({error}); {mend}") from error
+        advice = f'run `pip install {package}`, or `pip install ".[peers]"` in a clone of xbench'
+        raise xbench.Unsupported(f"it needs {package} ({error}); {advice}") from error
 
 
 def as_matrix(matrix: sparse.csr_array) -> sparse.csr_matrix:
@@ -33,7 +33,8 @@ def ranking_of(rows: Sequence[Sequence[tuple[int, float]]], k: int) -> xbench.Ra
     """From each row's (label, score) pairs. Ties go to the lower id."""
     labels, scores = np.full((len(rows), k), -1, np.int32), np.full((len(rows), k), -np.inf, np.float32)
     for row, pairs in enumerate(rows):
-        if pairs := pairs[:k]:
+        pairs = pairs[:k]
+        if pairs:
             labels[row, : len(pairs)], scores[row, : len(pairs)] = zip(*pairs, strict=True)
     order = np.lexsort((labels, -scores))
     return xbench.Ranking(np.take_along_axis(labels, order, 1), np.take_along_axis(scores, order, 1))
