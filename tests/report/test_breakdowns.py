@@ -8,8 +8,9 @@ from sklearn.metrics import precision_score, recall_score
 import xbench
 from tests.report import made
 from xbench.report.analysis import breakdowns
+from xbench.report.analysis.costs import pareto_front
 from xbench.report.palette import COLOURS, looks
-from xbench.report.sections.charts import pareto_front
+from xbench.report.sections.breakdowns import examples
 
 
 def test_recall_by_frequency_by_hand():
@@ -32,12 +33,12 @@ def test_the_threshold_curve_is_sklearns_micro_average_even_with_tied_scores():
         assert recall == pytest.approx(recall_score(truth, scores >= threshold, average="micro"))
 
 
-def test_examples_split_a_rows_labels_and_tick_the_right_ones(typical):
+def test_examples_split_a_rows_labels_and_tick_the_correct_ones(typical):
     result = next(each for each in typical.results() if (each.variant, each.reveal) == ("steady", 60))
     stored = typical.dataset(result.fingerprint)
-    examples = breakdowns.examples(stored, *stored.reveal(60, 0), {"steady": typical.ranking(result).labels})
-    assert len(examples) == 4
-    for example in examples:
+    found = list(examples(stored, *stored.reveal(60, 0), {"steady": typical.ranking(result).labels}))
+    assert len(found) == 4
+    for example in found:
         row = int(example.title.split()[-1])
         assert example.text == f"the text of row {300 + row}"
         assert {*example.revealed, *example.hidden} == {f"tag{j}" for j in made.dataset().test.labels[[row]].indices}

@@ -1,4 +1,4 @@
-"""Where a command writes: results to standard output, all else to standard error. Users' text is never markup."""
+"""Where a command writes: results to standard output, everything else to standard error. Users' text is never markup."""
 
 import json
 import logging
@@ -14,7 +14,7 @@ err = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def say(message: str, prefix: str = "", style: str = "") -> None:
-    """One message for a person, unwrapped so that its paths and commands can be copied."""
+    """Print a message to standard error, unwrapped so that its paths and commands can be copied."""
     plain = "\n".join(map(printable, message.split("\n")))
     err.print(Text.assemble((prefix, style), plain), soft_wrap=True)
 

@@ -37,7 +37,7 @@ def command(
     ] = None,
 ) -> None:
     """Say which learner is better, and how sure that is: as tables, or as a page with charts."""
-    from xbench.report.render.formats import Output
+    from xbench.report.output import Output
     from xbench.results.folder import ResultsFolder
 
     destination = Output(format or _implied_format(output), out, output)

@@ -1,4 +1,4 @@
-"""The options with which `report` and `compare` narrow what they show."""
+"""The options that `report` and `compare` share for selecting results and metrics."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,6 +24,11 @@ Ks = Annotated[list[str] | None, typer.Option("-k", metavar="1,3,5", help="The k
 
 
 def selection(datasets: Datasets, learners: Learners, metrics: Metrics, ks: Ks) -> "Selection":
+    """Turn the options into a `Selection`.
+
+    Raises:
+        InputError: If a k is not a whole number.
+    """
     from xbench.report.analysis.selection import Selection
 
     for k in _items(ks):

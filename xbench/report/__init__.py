@@ -1,9 +1,14 @@
-"""Views of a results folder: terminal tables, HTML, Markdown, LaTeX and CSV."""
+"""Reports of a results folder: terminal tables, HTML, Markdown, LaTeX and CSV.
+
+`analysis/` computes the figures, `sections/` arranges them into `blocks`, and `render/` writes blocks in each format.
+To add a section, write a function from a `Leaderboard` to blocks in `sections/`, and list it in `document.py`.
+"""
 
 from collections.abc import Sequence
 
 from rich.console import Console
 
+from xbench.report import document
 from xbench.report.analysis.leaderboard import Leaderboard, by_dataset
 from xbench.report.analysis.metric_keys import leading_keys
 from xbench.report.analysis.selection import Selection
@@ -15,16 +20,22 @@ from xbench.results.record import Result
 def print_tables(
     folder: ResultsFolder, results: Sequence[Result], console: Console, metrics: Sequence[str] | None = None
 ) -> None:
-    """What a run prints at its end. `metrics` are the keys, such as "P@1", that the user asked for by name."""
+    """Print the short report that ends a run.
+
+    Args:
+        folder: Where the results are stored.
+        results: The results of the run.
+        console: Where to print.
+        metrics: The keys, such as "P@1", that the user asked for by name. By default, the headline metrics.
+    """
     groups = by_dataset(results).items()
-    found = [Leaderboard(folder, title, each, metrics or leading_keys(each), quick=True) for title, each in groups]
-    terminal.print_blocks([block for board in found for block in terminal.board_blocks(board, brief=True)], console)
+    boards = [Leaderboard(folder, title, each, metrics or leading_keys(each), quick=True) for title, each in groups]
+    terminal.print_blocks(document.for_terminal(boards, document.END_OF_RUN), console)
 
 
 def render_html(folder: ResultsFolder) -> str:
-    """The whole folder as one page that needs no network."""
-    from xbench.report import document
+    """Return a report of the whole folder, as one page that needs no network."""
     from xbench.report.render import html
 
     results = folder.results()
-    return html.render(document.of_boards(Selection().boards(folder, results), results))
+    return html.render(document.for_page(Selection().boards(folder, results), results))

@@ -1,10 +1,12 @@
-"""What a report is made of, whatever its format. All text here is plain: each format escapes it."""
+"""The parts of a report, independent of its format. All text here is plain: each format escapes it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from xbench.report.palette import Look
 
 MARKS = {"best": "*", "tied": "~", "": ""}
 TRANSDUCTIVE = "†"
@@ -17,7 +19,7 @@ class Cell:
     spread: str = ""
     """The standard deviation over seeds."""
     hint: str = ""
-    """More, for a format that can show it on demand."""
+    """Extra detail, shown as a tooltip where the format has them."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Row:
     name: str
     cells: list[Cell]
     variant: str | None = None
-    """Whose colour the row has. A row with none, such as a published one, is set more quietly."""
+    """The variant whose colour the row gets. A row without one, such as a published row, is shown in grey."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,12 @@ class Table:
         return {position for row in self.rows for position, cell in enumerate(row.cells) if cell.spread}
 
     def groups(self) -> list[tuple[str, list[int]]]:
-        """Each run of columns under one shared heading, by their positions."""
+        """Return each shared heading, with the positions of the columns under it."""
         runs = groupby(range(len(self.columns)), lambda position: self.columns[position].group)
         return [(group, list(positions)) for group, positions in runs]
 
     def part(self, positions: Sequence[int]) -> "Table":
-        """The table with only these columns, less the rows that they leave blank."""
+        """Return the table with only these columns, and without the rows that are then blank."""
         rows = [replace(row, cells=[row.cells[position] for position in positions]) for row in self.rows]
         columns = [self.columns[position] for position in positions]
         return replace(self, columns=columns, rows=[row for row in rows if any(cell.text for cell in row.cells)])
@@ -91,12 +93,49 @@ class Command:
     text: str
 
 
+class Series(NamedTuple):
+    """One entry of a chart's legend."""
+
+    variant: str
+    label: str
+    is_dashed: bool
+
+
+class Axis(NamedTuple):
+    title: str
+    ticks: dict[float, str] | None = None
+    limits: tuple[float | None, float | None] = (None, None)
+    is_log: bool = False
+
+
+class Trace(NamedTuple):
+    """One line or set of points in a panel. It is grey unless its variant is in the chart's legend."""
+
+    variant: str | None
+    x: Sequence[float]
+    y: Sequence[float]
+    shape: Literal["line", "steps", "points"] = "line"
+    band: tuple[Sequence[float], Sequence[float]] | None = None
+    """The lower and upper ends of each point's interval."""
+    marked: list[int] | None = None
+    """The positions of the points that get a marker. By default, all do."""
+
+
+class Panel(NamedTuple):
+    x: Axis
+    y: Axis
+    traces: list[Trace]
+
+
 @dataclass(frozen=True)
 class Chart:
+    """A row of panels under one legend."""
+
     name: str
-    """Unique in its report, and safe as a file's name."""
+    """Unique in its report, and safe as a file name."""
     caption: str
-    svg: str
+    legend: list[Series]
+    panels: list[Panel]
 
 
 @dataclass(frozen=True)
@@ -111,3 +150,21 @@ class Example:
 
 
 Block = Heading | Paragraph | Bullets | Command | Table | Chart | Example
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """The part of a page that covers one data set."""
+
+    title: str
+    blocks: list[Block]
+
+
+@dataclass(frozen=True)
+class Document:
+    """A whole report, for the formats that make a page of it."""
+
+    title: str
+    verdicts: list[str]
+    chapters: list[Chapter]
+    looks: dict[str, Look] = field(default_factory=dict)

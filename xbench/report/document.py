@@ -1,85 +1,91 @@
-"""The whole report, in reading order, for the formats that make a page of it."""
+"""Which sections a report has, and in what order. A new section is added to the lists here."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 from xbench.report.analysis.leaderboard import Leaderboard
-from xbench.report.analysis.published import Publication
-from xbench.report.blocks import Block, Bullets, Heading, Paragraph
-from xbench.report.formatting import counted, listed, sentence
-from xbench.report.palette import Look, looks
-from xbench.report.sections import accuracy, summary
-from xbench.report.sections.costs import cost_tables
-from xbench.report.sections.reproduce import how_to_repeat
+from xbench.report.blocks import Block, Chapter, Chart, Document, Heading, Paragraph
+from xbench.report.formatting import counted, listed
+from xbench.report.palette import looks
+from xbench.report.sections import accuracy, breakdowns, charts, costs, reproduce, summary, verdict
 from xbench.results.record import Result
 
-MOST_CHARTED = 6
-"""Drawing is the slow part of a report, and nobody reads the charts of more data sets than this on one page."""
+Section = Callable[[Leaderboard], Iterable[Block]]
+
+# HTML, Markdown and LaTeX.
+PAGE: tuple[Section, ...] = (
+    summary.description,
+    accuracy.headline_table,
+    summary.legend_and_notes,
+    charts.by_level,
+    accuracy.detailed_tables,
+    accuracy.published,
+    costs.table,
+    charts.by_cost,
+    breakdowns.from_rankings,
+    summary.problems,
+    reproduce.how_to_repeat,
+)
+# `xbench report` in a terminal.
+TERMINAL: tuple[Section, ...] = (
+    summary.description,
+    accuracy.terminal_table,
+    summary.notes,
+    partial(accuracy.published, for_terminal=True),
+    costs.table,
+    partial(summary.problems, with_full_paths=True),
+    verdict.conclusion,
+)
+END_OF_RUN: tuple[Section, ...] = (
+    summary.description,
+    accuracy.terminal_table,
+    summary.notes,
+    partial(costs.table, brief=True),
+    partial(summary.problems, with_full_paths=True),
+    verdict.conclusion,
+)
+# Drawing is the slow part of a report, so only the first few data sets get these sections.
+_WITH_CHARTS = {charts.by_level, charts.by_cost, breakdowns.from_rankings}
+_MAX_CHARTED = 6
 
 
-@dataclass(frozen=True)
-class Section:
-    title: str
-    blocks: list[Block]
-
-
-@dataclass(frozen=True)
-class Document:
-    title: str
-    verdicts: list[str]
-    sections: list[Section]
-    looks: dict[str, Look] = field(default_factory=dict)
-
-
-def of_boards(boards: Sequence[Leaderboard], every_result: Sequence[Result], *, with_charts: bool = True) -> Document:
-    """The colours come from `every_result` of the folder, so that a filter does not change them."""
-    palette = looks(result.variant for result in every_result)
-    names: list[str] = []
-    sections = []
+def for_terminal(boards: Sequence[Leaderboard], sections: Sequence[Section] = TERMINAL) -> Iterator[Block]:
+    """Yield the blocks of a report for the terminal, one data set after another."""
     for board in boards:
-        name = re.sub(r"[^a-z0-9]+", "-", board.title.lower())[:40].strip("-") or "data"
-        names.append(f"{name}-{len(names) + 1}" if name in names else name)
-        is_charted = with_charts and len(names) <= MOST_CHARTED
-        blocks = list(_blocks(board, _chart_blocks(names[-1], board, palette) if is_charted else ([], [])))
+        yield Heading(board.title, 2)
+        for section in sections:
+            yield from section(board)
+
+
+def for_page(boards: Sequence[Leaderboard], all_results: Sequence[Result], *, with_charts: bool = True) -> Document:
+    """Arrange a report for HTML, Markdown or LaTeX.
+
+    Args:
+        boards: One leaderboard for each data set.
+        all_results: Every result in the folder. Colours come from these, so that a filter does not change them.
+        with_charts: Whether to include charts and example rows.
+    """
+    chapters: dict[str, Chapter] = {}
+    for number, board in enumerate(boards, 1):
+        slug = re.sub(r"[^a-z0-9]+", "-", board.title.lower())[:40].strip("-") or "data"
+        if slug in chapters:
+            slug += f"-{number}"
+        is_charted = with_charts and number <= _MAX_CHARTED
+        blocks = list(_page_blocks(board, slug, is_charted))
         if with_charts and not is_charted:
-            blocks.append(
-                Paragraph(f"Only {MOST_CHARTED} data sets get charts. Choose this one with -d.", is_aside=True)
-            )
-        sections.append(Section(board.title, blocks))
-    learners = {variant for board in boards for variant in board.variants}
-    where = listed((board.title for board in boards), most=4)
-    title = f"{counted(len(learners), 'learner')} on {where}" if boards else "No results yet"
-    return Document(title, [summary.verdict(board) for board in boards], sections, palette)
+            blocks.append(Paragraph(f"Only {_MAX_CHARTED} data sets get charts. Select this one with -d.", True))
+        chapters[slug] = Chapter(board.title, blocks)
+    learners = counted(len({variant for board in boards for variant in board.variants}), "learner")
+    title = f"{learners} on {listed((board.title for board in boards), most=4)}" if boards else "No results yet"
+    palette = looks(result.variant for result in all_results)
+    return Document(title, [verdict.text(board) for board in boards], list(chapters.values()), palette)
 
 
-def of_publication(name: str, publication: Publication) -> Document:
-    return Document(f"Published figures for {name}", [], [Section(name, [*accuracy.published_tables(publication)])])
-
-
-def _blocks(board: Leaderboard, charts: tuple[list[Block], list[Block]]) -> Iterator[Block]:
-    """The headline comes first, as a table and as a chart, and then the detail."""
-    overview, closer_look = charts
-    tables = accuracy.tables_for_a_page(board) if board.leaders else []
-    if len(tables) > 1:
-        tables.insert(0, accuracy.table_by_metric(board, board.headline))
-    yield Paragraph(sentence(summary.description(board)), is_aside=True)
-    yield from tables[:1]
-    if notes := accuracy.legend(board) + summary.notes(board):
-        yield Bullets(notes)
-    yield from overview + tables[1:]
-    if board.publication:
-        yield from accuracy.published_tables(board.publication, board)
-    yield from cost_tables(board)
-    yield from closer_look
-    if problems := summary.problems(board):
-        yield from (Heading("Skips and failures"), Bullets(problems))
-    yield from how_to_repeat(board)
-
-
-def _chart_blocks(name: str, board: Leaderboard, palette: Mapping[str, Look]) -> tuple[list[Block], list[Block]]:
-    if not board.leaders:
-        return [], []
-    from xbench.report.sections.figures import closer_look, overview  # Matplotlib is slow to import
-
-    return list(overview(name, board, palette)), list(closer_look(name, board, palette))
+def _page_blocks(board: Leaderboard, slug: str, is_charted: bool) -> Iterator[Block]:
+    for section in PAGE:
+        if section in _WITH_CHARTS and not (is_charted and board.leaders):
+            continue
+        for block in section(board):
+            yield replace(block, name=f"{slug}-{block.name}") if isinstance(block, Chart) else block

@@ -1,4 +1,4 @@
-"""Numbers, names and lists as people read them."""
+"""Formats numbers, levels and lists for people to read."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -38,7 +38,7 @@ def size(count: float) -> str:
 
 
 def number(value: Any) -> str:
-    """A diagnostic, which may be of any JSON type."""
+    """Format a diagnostic, which may be of any JSON type."""
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value)
     return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"

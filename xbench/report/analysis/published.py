@@ -1,4 +1,4 @@
-"""Published figures, and the strict rule for when a data set is the one that they were measured on."""
+"""Published figures, and the check that a data set is the one that they were measured on."""
 
 import csv
 import tomllib
@@ -15,7 +15,7 @@ from xbench.results.record import Result
 
 class Figure(NamedTuple):
     value: float
-    """A fraction, as our own are."""
+    """A fraction, like our own metrics."""
     source: str
 
 
@@ -28,7 +28,7 @@ class Publication:
     caveats: list[str]
 
     def counterparts(self, learners: set[str]) -> list[str]:
-        """The published names of these learners of ours."""
+        """Return the published names of these xbench learners."""
         return [name for name in self.figures if _index()["learners"].get(name) in learners]
 
     def columns(self) -> list[tuple[Level, str]]:
@@ -36,26 +36,31 @@ class Publication:
 
 
 def publication(name: str) -> Publication:
-    """All the figures for a data set of the catalogue."""
+    """Return all the published figures for a data set of the catalogue.
+
+    Raises:
+        InputError: If the name is unknown, or has no published figures.
+    """
     entry = catalogue.entry(name)
-    if not (figures := _figures(entry.name, propensity_scored=True)):
+    figures = _figures(entry.name, propensity_scored=True)
+    if not figures:
         raise InputError(f"there are no published figures for {entry.name}; try one such as bibtex or eurlex-4k")
     return Publication(figures, [])
 
 
 def publication_for(folder: ResultsFolder, result: Result) -> Publication | None:
-    """The figures for this result's data set. A name or a shape is never enough: other splits share both."""
+    """Return the figures for this result's data set, if any. Name and shape are not enough: other splits share both."""
     entry = _identify(folder, result)
     if entry is None:
         return None
     same_propensities = (entry.propensity_a, entry.propensity_b) == (result.propensity_a, result.propensity_b)
     caveats = []
     if not same_propensities:
-        caveats.append("Published propensity-scored figures are left out, as they use another A and B.")
+        caveats.append("Published propensity-scored figures are left out, because they use a different A and B.")
     if entry.needs_filter and not result.filtered:
         caveats.append("The published figures used the data set's filter file, and ours did not.")
     if not result.shape["features"]:
-        caveats.append("This copy of the data set has no features. The published learners that use them had them.")
+        caveats.append("This copy of the data set has no features. The published learners had the original features.")
     figures = _figures(entry.name, propensity_scored=same_propensities)
     return Publication(figures, caveats) if figures else None
 

@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from xbench.report.analysis.costs import COSTS
 from xbench.report.analysis.leaderboard import Leaderboard
 from xbench.report.analysis.published import Publication
-from xbench.report.sections.costs import COSTS
 from xbench.results.record import Result
 from xbench.util.text import printable
 
@@ -22,14 +22,14 @@ Line = dict[str, Any]
 
 
 def of_boards(boards: Sequence[Leaderboard]) -> str:
-    return _render(line for board in boards for line in _study_lines(board))
+    return _render(line for board in boards for line in _board_lines(board))
 
 
 def of_publication(name: str, publication: Publication) -> str:
     return _render({"dataset": name} | line for line in _published_lines(publication))
 
 
-def _study_lines(board: Leaderboard) -> Iterator[Line]:
+def _board_lines(board: Leaderboard) -> Iterator[Line]:
     for variant in board.variants:
         for level in board.levels:
             for result in board.by_variant[variant]:
@@ -43,7 +43,8 @@ def _study_lines(board: Leaderboard) -> Iterator[Line]:
 
 def _figures(board: Leaderboard, result: Result) -> Iterator[Line]:
     for key in board.keys if result.status == "ok" else ():
-        if standing := board.columns[result.reveal, key].get(result.variant):
+        standing = board.columns[result.reveal, key].get(result.variant)
+        if standing:
             low, high = (round(bound, 6) for bound in standing.interval) if standing.interval else (None, None)
             yield {
                 "metric": key,
@@ -68,11 +69,11 @@ def _render(lines: Iterable[Line]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
     writer.writeheader()
-    writer.writerows({column: _inert(value) for column, value in line.items()} for line in lines)
+    writer.writerows({column: _as_text(value) for column, value in line.items()} for line in lines)
     return text.getvalue()
 
 
-def _inert(value: Any) -> Any:
+def _as_text(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula. An apostrophe before it says that it is text."""
     if not isinstance(value, str):
         return value

@@ -3,8 +3,8 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import xbench
-from xbench.report.blocks import MARKS
-from xbench.report.document import Document
+from xbench.report.blocks import MARKS, Document
+from xbench.report.render import svg
 from xbench.util.text import printable
 
 
@@ -18,4 +18,5 @@ def render(document: Document) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["svg"] = lambda chart: svg.render(chart, document.looks)
     return environment.get_template("page.html").render(document=document, marks=MARKS, version=xbench.__version__)

@@ -1,9 +1,8 @@
-"""A whole LaTeX document of booktabs tables, each of which can be lifted into a paper."""
+"""A whole LaTeX document of booktabs tables, each of which can be copied into a paper."""
 
 from collections.abc import Iterator, Sequence
 
-from xbench.report.blocks import Block, Bullets, Cell, Command, Heading, Paragraph, Row, Table
-from xbench.report.document import Document, Section
+from xbench.report.blocks import Block, Bullets, Cell, Chapter, Command, Document, Heading, Paragraph, Row, Table
 from xbench.util.text import printable
 
 _PREAMBLE = r"""\documentclass{article}
@@ -12,14 +11,13 @@ _PREAMBLE = r"""\documentclass{article}
 \usepackage{graphicx}
 \begin{document}"""
 _LEGEND = " Bold is the best; underlined is not distinguishable from it (paired tests, Holm-corrected, at 5%)."
-_ROWS_A_PAGE = 40
-_MOST_FLOATS = 12
-# Spelt so that they print rightly in LaTeX's default font encoding, and so in any paper.
+_ROWS_PER_PAGE = 40
+_MAX_FLOATS = 12
+# These spellings print correctly in LaTeX's default font encoding, so they work in any paper.
 _ESCAPES = {
     **{each: f"\\{each}" for each in "&%$#_{}"},
-    **{
-        each: f"{{{each}}}" for each in "[]*`"
-    },  # after \\ or \midrule these would start an argument, or form a ligature
+    # After \\ or \midrule these would start an argument, or form a ligature.
+    **{each: f"{{{each}}}" for each in "[]*`"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -36,25 +34,25 @@ _ACCENTED = set("ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàá�
 
 def render(document: Document) -> str:
     parts = [_PREAMBLE, f"\\section*{{{escaped(document.title)}}}", *map(escaped, document.verdicts)]
-    for section in document.sections:
-        parts += _section(section)
+    for chapter in document.chapters:
+        parts += _chapter(chapter)
     return "\n\n".join([*parts, r"\end{document}"]) + "\n"
 
 
 def escaped(text: str) -> str:
-    """A character that pdfLaTeX cannot set is written as its code point, so that the document always compiles."""
+    """Escape text. A character that pdfLaTeX cannot typeset becomes its code point, so the document always compiles."""
     return "".join(
         _ESCAPES.get(each, each if each.isascii() or each in _ACCENTED else f"(U+{ord(each):04X})")
         for each in printable(text)
     ).replace("--", "-{}-")
 
 
-def _section(section: Section) -> Iterator[str]:
-    yield rf"\subsection*{{{escaped(section.title)}}}"
+def _chapter(chapter: Chapter) -> Iterator[str]:
+    yield rf"\subsection*{{{escaped(chapter.title)}}}"
     floats = 0
-    for part in (part for block in section.blocks for part in _parts(section.title, block)):
+    for part in (part for block in chapter.blocks for part in _parts(chapter.title, block)):
         # LaTeX can hold back only so many tables, and would let them float past the headings that follow.
-        if floats == _MOST_FLOATS or (floats and part.startswith(r"\subsubsection")):
+        if floats == _MAX_FLOATS or (floats and part.startswith(r"\subsubsection")):
             yield r"\clearpage"
             floats = 0
         yield part
@@ -74,8 +72,8 @@ def _parts(dataset: str, block: Block) -> Iterator[str]:
         case Command():
             yield rf"\begin{{flushleft}}\small\ttfamily {_breakable(block.text)}\end{{flushleft}}"
         case Table():
-            for start in range(0, len(block.rows), _ROWS_A_PAGE):
-                yield _table(dataset, block, block.rows[start : start + _ROWS_A_PAGE])
+            for start in range(0, len(block.rows), _ROWS_PER_PAGE):
+                yield _table(dataset, block, block.rows[start : start + _ROWS_PER_PAGE])
 
 
 def _breakable(command: str) -> str:

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from xbench.report.blocks import Block, Bullets, Cell, Chart, Command, Example, Heading, Paragraph, Table
-from xbench.report.document import Document
+from xbench.report.blocks import Block, Bullets, Cell, Chart, Command, Document, Example, Heading, Paragraph, Table
 from xbench.util.text import printable
 
 _LEGEND = "**Bold** is the best, and *italic* is not distinguishable from it (paired tests, Holm-corrected, at 5%)."
@@ -16,11 +15,11 @@ _LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?= )")
 
 
 def render(document: Document, chart_prefix: str = "") -> str:
-    """A chart is linked as the file `chart_prefix` + its name + ".svg"."""
+    """Return the document as Markdown. Each chart is a link to the file `chart_prefix` + its name + ".svg"."""
     parts = [f"# {escaped(document.title)}", *map(escaped, document.verdicts)]
-    for section in document.sections:
-        parts.append(f"## {escaped(section.title)}")
-        parts += [part for block in section.blocks for part in _parts(block, chart_prefix)]
+    for chapter in document.chapters:
+        parts.append(f"## {escaped(chapter.title)}")
+        parts += [part for block in chapter.blocks for part in _parts(block, chart_prefix)]
     return "\n\n".join(parts) + "\n"
 
 

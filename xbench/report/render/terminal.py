@@ -5,55 +5,36 @@ Lines are laid out here, not by Rich's tables, which shorten figures that do not
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from xbench.report.analysis.leaderboard import Leaderboard
 from xbench.report.blocks import MARKS, Block, Bullets, Cell, Heading, Paragraph, Table
-from xbench.report.sections import accuracy, summary
-from xbench.report.sections.costs import cost_tables
 from xbench.util.text import printable
 
 _STYLES = {"best": "bold green", "tied": "green", "": ""}
 _LEGEND = "* Best.  ~ Not distinguishable from it (paired tests, Holm-corrected, at 5%)."
-_STAND_INS = str.maketrans("─†±", "-^+")
-_NARROWEST_NAMES = 12
-_NARROWEST_TEXT = 24
-
-
-def board_blocks(board: Leaderboard, *, brief: bool) -> Iterator[Block]:
-    yield Heading(board.title, 2)
-    yield Paragraph(summary.description(board), is_aside=True)
-    if any(result.status == "ok" for result in board.results):
-        table = accuracy.table_by_metric(board, board.keys)
-        yield replace(table, notes=[_LEGEND] * table.is_marked + accuracy.legend(board))
-    if notes := summary.notes(board):
-        yield Bullets(notes)
-    if board.publication and not brief:
-        yield from accuracy.published_tables(board.publication, board, terminal=True)
-    yield from cost_tables(board, brief=brief)
-    if problems := summary.problems(board, board.folder.path):
-        yield Heading("Skips and failures")
-        yield Bullets(problems)
-    if len(board.leaders) > 1:
-        yield Paragraph(summary.verdict(board))
+_ASCII_SUBSTITUTES = str.maketrans("─†±", "-^+")
+_MIN_NAME_WIDTH = 12
+_MIN_TEXT_WIDTH = 24
 
 
 def print_blocks(blocks: Iterable[Block], console: Console) -> None:
+    """Print the blocks at the console's width. Charts, commands and examples are for pages, and are left out."""
     lines: list[Text] = []
     previous = None
     for block in blocks:
-        if previous and not (isinstance(previous, Heading) and not isinstance(block, Table)):
+        follows_its_heading = isinstance(previous, Heading) and not isinstance(block, Table)
+        if previous and not follows_its_heading:
             lines.append(Text())
         lines += _lines(block, console.width)
         previous = block
     for line in lines:
         line.rstrip()
         if not console.encoding.startswith("utf"):
-            line.plain = line.plain.translate(_STAND_INS).encode(console.encoding, "replace").decode(console.encoding)
+            encoded = line.plain.translate(_ASCII_SUBSTITUTES).encode(console.encoding, "replace")
+            line.plain = encoded.decode(console.encoding)
     console.print(Text("\n").join(lines), soft_wrap=True)
 
 
@@ -71,12 +52,12 @@ def _lines(block: Block, width: int) -> Iterator[Text]:
             for number, part in enumerate(_parts(block, width)):
                 yield from [Text()] * (number > 0)
                 yield from _table_lines(part, width)
-            for note in block.notes:
+            for note in [_LEGEND] * block.is_marked + block.notes:
                 yield from _wrapped(note, width, "dim", indent="  ")
 
 
 def _wrapped(text: str, width: int, style: str = "", indent: str = "") -> list[Text]:
-    """Broken only at spaces, so that a path can be copied."""
+    """Wrap only at spaces, so that a path can be copied."""
     lines = textwrap.wrap(
         printable(text), max(width, 20), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
@@ -84,15 +65,15 @@ def _wrapped(text: str, width: int, style: str = "", indent: str = "") -> list[T
 
 
 def _parts(table: Table, width: int) -> list[Table]:
-    """The table cut to fit: between groups of columns where it can be, and otherwise within them."""
+    """Split the table to fit the width: between groups of columns if possible, and otherwise within them."""
     widths = _widths(table)
     names = _name_width(table, width // 2)
-    least_names = _NARROWEST_NAMES if table.has_groups else names
+    min_names = _MIN_NAME_WIDTH if table.has_groups else names
     parts: list[list[int]] = [[]]
     for _, group in table.groups():
-        fits_alone = sum(widths[position] for position in group) <= width - least_names
+        fits_alone = sum(widths[position] for position in group) <= width - min_names
         for piece in [group] if fits_alone else [[position] for position in group]:
-            room = width - (names if fits_alone else least_names)
+            room = width - (names if fits_alone else min_names)
             if parts[-1] and sum(widths[position] for position in parts[-1] + piece) > room:
                 parts.append([])
             parts[-1] += piece
@@ -132,7 +113,7 @@ def _row_lines(
 
 
 def _figure(cell: Cell, with_spread: bool) -> str:
-    """Padded on the right, so that decimal points line up whatever the mark and the spread."""
+    """Pad on the right, so that decimal points line up whatever the mark and the spread."""
     spread = f"±{cell.spread}" if cell.spread else ""
     return printable(cell.text) + (MARKS[cell.mark] or " ") + spread.ljust(5 * with_spread)
 
@@ -142,7 +123,7 @@ def _widths(table: Table) -> list[int]:
     for position, column in enumerate(table.columns):
         cells = [Cell(column.heading), *(row.cells[position] for row in table.rows)]
         if column.is_text:
-            widths.append(2 + min(max(len(cell.text) for cell in cells), _NARROWEST_TEXT))
+            widths.append(2 + min(max(len(cell.text) for cell in cells), _MIN_TEXT_WIDTH))
         else:
             widths.append(1 + max(6, *(len(_figure(cell, position in table.with_spreads)) for cell in cells)))
     for group, positions in table.groups() if table.has_groups else ():
@@ -151,6 +132,6 @@ def _widths(table: Table) -> list[int]:
 
 
 def _name_width(table: Table, room: int) -> int:
-    """That of the longest name that fits in the room."""
+    """Return the width of the longest name that fits in the room."""
     lengths = (cell_len(printable(row.name)) for row in table.rows)
-    return max([_NARROWEST_NAMES, *(length for length in lengths if length <= room)])
+    return max([_MIN_NAME_WIDTH, *(length for length in lengths if length <= room)])

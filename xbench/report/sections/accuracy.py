@@ -1,6 +1,7 @@
 """The tables of metrics: learners down, and levels or metrics across."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from xbench.protocol import Level, ascending
 from xbench.report.analysis import sampled_rescoring
@@ -17,26 +18,43 @@ _FEW_ROWS = 30
 _NO_FIGURE = {"ok": "n/a", "out-of-memory": "memory"}
 
 
-def tables_for_a_page(board: Leaderboard) -> list[Table]:
-    """As in the SwiftXML supplement: a table for each metric, with the levels across and its ks under each."""
-    return [_table(board, title, layout) for title, layout in _page_layouts(board.levels, board.keys).items()]
+def headline_table(board: Leaderboard) -> Iterator[Table]:
+    """Yield the first table of a page: the headline metrics, or all the metrics if they fit in one table."""
+    layouts = _page_layouts(board.levels, board.keys)
+    if len(layouts) > 1:
+        layouts = _layout_by_metric(board.levels, board.headline)
+    return _tables(board, layouts if board.leaders else {})
 
 
-def table_by_metric(board: Leaderboard, keys: Sequence[str]) -> Table:
-    """One table, with each metric's levels side by side, so that it can be cut between metrics to fit any width."""
-    return _table(board, *_layout_by_metric(board.levels, keys))
+def detailed_tables(board: Leaderboard) -> Iterator[Table]:
+    """Yield a table for each metric, as in the SwiftXML supplement: levels across, and the ks under each level."""
+    layouts = _page_layouts(board.levels, board.keys)
+    return _tables(board, layouts if board.leaders and len(layouts) > 1 else {})
+
+
+def terminal_table(board: Leaderboard) -> Iterator[Table]:
+    """Yield one table with each metric's levels side by side, so that it can be split between metrics to fit."""
+    if any(result.status == "ok" for result in board.results):
+        (table,) = _tables(board, _layout_by_metric(board.levels, board.keys))
+        yield replace(table, notes=legend(board))
+
+
+def published(board: Leaderboard, *, for_terminal: bool = False) -> list[Table]:
+    """Return the tables of published figures at the leaderboard's levels and metrics, if its data set has any."""
+    return published_tables(board.publication, board, for_terminal=for_terminal) if board.publication else []
 
 
 def published_tables(
-    publication: Publication, beside: Leaderboard | None = None, *, terminal: bool = False
+    publication: Publication, beside: Leaderboard | None = None, *, for_terminal: bool = False
 ) -> list[Table]:
-    """Every published learner, from a cold start and then a warm one. Beside a board, at its levels and metrics."""
+    """Tabulate every published learner, cold start first. `beside` limits this to that leaderboard's columns."""
     wanted = [column for column in publication.columns() if beside is None or column in beside.columns]
     tables = []
     for is_warm in (False, True):
         columns = [(level, key) for level, key in wanted if bool(level) == is_warm]
-        levels, keys = ascending(level for level, _ in columns), list(dict.fromkeys(key for _, key in columns))
-        layouts = dict([_layout_by_metric(levels, keys)]) if terminal else _page_layouts(levels, keys)
+        levels = ascending(level for level, _ in columns)
+        keys = list(dict.fromkeys(key for _, key in columns))
+        layouts = _layout_by_metric(levels, keys) if for_terminal else _page_layouts(levels, keys)
         for title, layout in layouts.items() if columns else ():
             rows = _published_rows(publication, publication.figures, layout, suffix="")
             notes = [_credit(publication, publication.figures, layout)]
@@ -49,34 +67,36 @@ def label(board: Leaderboard, variant: str) -> str:
 
 
 def legend(board: Leaderboard) -> list[str]:
-    """What the marks in this board's tables mean, for the marks that occur. Each format explains best and tied."""
+    """Explain the marks that occur in the tables. Each format explains its own marks for best and tied."""
     standings = [standing for column in board.columns.values() for standing in column.values()]
     lines = []
     if any(map(board.is_transductive, board.variants)):
         lines.append(f"{TRANSDUCTIVE} Transductive: fitted at each level with the test rows and their revealed labels.")
-    if seed_counts := sorted({len(standing.by_seed) for standing in standings} - {1}):
-        how_many = " to ".join(map(str, sorted({seed_counts[0], seed_counts[-1]})))
+    seed_counts = {len(standing.by_seed) for standing in standings} - {1}
+    if seed_counts:
+        how_many = " to ".join(map(str, sorted({min(seed_counts), max(seed_counts)})))
         lines.append(f"A learner's figure is the mean ± the standard deviation over {how_many} seeds.")
         if any(standing.spread is None for standing in standings):
             lines.append("A figure with no ± is from one seed.")
-    if (rows := board.results[0].shape["test_rows"]) < _FEW_ROWS and any(each.interval for each in standings):
+    rows = board.results[0].shape["test_rows"]
+    if rows < _FEW_ROWS and any(each.interval for each in standings):
         lines.append(f"With only {counted(rows, 'test row')}, the intervals are too narrow to trust.")
     untested = [key for (_, key), column in board.columns.items() if any(not each.interval for each in column.values())]
     if untested:
-        lines.append(f"No per-row terms, and so no intervals or tests, for {listed(families(untested))}.")
+        lines.append(f"Intervals and tests need per-row terms, which are missing for {listed(families(untested))}.")
     if board.is_sampled:
         lines.append(
             f"Intervals are estimated from the first {sampled_rescoring.ROWS:,} test rows; `xbench report` uses all."
         )
-    if board.publication and (shown := _counterparts(board)):
-        credit = _credit(board.publication, shown, board.columns)
+    if board.publication:
+        credit = _credit(board.publication, _counterparts(board), board.columns)
         lines += [credit, *board.publication.caveats] if credit else []
     return lines
 
 
 def _page_layouts(levels: Sequence[Level], keys: Sequence[str]) -> dict[str, Layout]:
     if len(levels) == 1:
-        return dict([_layout_by_metric(levels, keys)])
+        return _layout_by_metric(levels, keys)
     return {
         f"{name}@k (%) by the share of labels revealed": {
             (level, key): Column(f"@{k_of(key)}", level_name(level)) for level in levels for key in family
@@ -85,28 +105,30 @@ def _page_layouts(levels: Sequence[Level], keys: Sequence[str]) -> dict[str, Lay
     }
 
 
-def _layout_by_metric(levels: Sequence[Level], keys: Sequence[str]) -> tuple[str, Layout]:
+def _layout_by_metric(levels: Sequence[Level], keys: Sequence[str]) -> dict[str, Layout]:
     if len(levels) == 1:
         layout = {(levels[0], key): Column(key, name) for name, family in families(keys).items() for key in family}
-        return f"Accuracy (%) {level_phrase(levels[0])}", layout
+        return {f"Accuracy (%) {level_phrase(levels[0])}": layout}
     layout = {(level, key): Column(level_name(level), key) for key in keys for level in levels}
-    return "Accuracy (%) by the share of labels revealed", layout
+    return {"Accuracy (%) by the share of labels revealed": layout}
 
 
-def _table(board: Leaderboard, title: str, layout: Layout) -> Table:
-    rows = [
-        Row(label(board, variant), [_cell(board, variant, *column) for column in layout], variant)
-        for variant in board.variants
-        if board.successes(variant)
-    ]
-    rows.append(Row("95% interval", [_margin(board.columns[column].values()) for column in layout]))
-    if board.publication:
-        rows += _published_rows(board.publication, _counterparts(board), layout, suffix=" (published)")
-    return Table(title, list(layout.values()), rows).part(range(len(layout)))
+def _tables(board: Leaderboard, layouts: Mapping[str, Layout]) -> Iterator[Table]:
+    for title, layout in layouts.items():
+        rows = [
+            Row(label(board, variant), [_cell(board, variant, *column) for column in layout], variant)
+            for variant in board.variants
+            if board.successes(variant)
+        ]
+        rows.append(Row("95% interval", [_margin(board.columns[column].values()) for column in layout]))
+        if board.publication:
+            rows += _published_rows(board.publication, _counterparts(board), layout, suffix=" (published)")
+        yield Table(title, list(layout.values()), rows).part(range(len(layout)))
 
 
 def _cell(board: Leaderboard, variant: str, level: Level, key: str) -> Cell:
-    if (standing := board.columns[level, key].get(variant)) is None:
+    standing = board.columns[level, key].get(variant)
+    if standing is None:
         statuses = sorted(result.status for result in board.by_variant[variant] if result.reveal == level)
         status = "ok" if "ok" in statuses else statuses[0] if statuses else "-"
         return Cell(_NO_FIGURE.get(status, status))
@@ -120,7 +142,7 @@ def _cell(board: Leaderboard, variant: str, level: Level, key: str) -> Cell:
 
 
 def _margin(standings: Iterable[Standing]) -> Cell:
-    """Half the widest interval in a column."""
+    """Return half the widest interval in a column."""
     widths = [standing.interval[1] - standing.interval[0] for standing in standings if standing.interval]
     return Cell(f"±{percent(max(widths) / 2)}" if widths else "")
 
@@ -139,9 +161,12 @@ def _published_rows(publication: Publication, names: Iterable[str], layout: Layo
     return rows
 
 
-def _credit(publication: Publication, names: Iterable[str], columns: Iterable[tuple[Level, str]]) -> str:
+def _credit(publication: Publication, names: Iterable[str], columns: Container[tuple[Level, str]]) -> str:
     shown = [
-        (column[0], each) for name in names for column in columns if (each := publication.figures[name].get(column))
+        (level, each)
+        for name in names
+        for (level, key), each in publication.figures[name].items()
+        if (level, key) in columns
     ]
     if not shown:
         return ""

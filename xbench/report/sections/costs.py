@@ -1,53 +1,28 @@
-"""What each learner cost, and its diagnostics."""
+"""The table of what each learner cost, with its diagnostics."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median
-from typing import NamedTuple
 
+from xbench.report.analysis.costs import COSTS, MAIN_COSTS
 from xbench.report.analysis.leaderboard import Leaderboard
 from xbench.report.blocks import Cell, Column, Row, Table
-from xbench.report.formatting import number, seconds, size
+from xbench.report.formatting import number
 from xbench.report.sections.accuracy import label
 from xbench.results.record import Result
 
 
-class Cost(NamedTuple):
-    heading: str
-    field: str
-    written: Callable[[float], str]
-
-    def of(self, results: Sequence[Result]) -> float | None:
-        """The median over the results that have it."""
-        values = [value for result in results if (value := getattr(result, self.field)) is not None]
-        return median(values) if values else None
-
-
-FIT = Cost("Fit", "fit_seconds", seconds)
-RANK = Cost("Rank", "rank_seconds", seconds)
-MEMORY = Cost("Memory", "peak_memory_bytes", size)
-MODEL = Cost("Model", "model_bytes", size)
-COSTS = (
-    FIT,
-    Cost("Fit CPU", "fit_cpu_seconds", seconds),
-    RANK,
-    Cost("Rank CPU", "rank_cpu_seconds", seconds),
-    MEMORY,
-    MODEL,
-)
-
-
-def cost_tables(board: Leaderboard, *, brief: bool = False) -> list[Table]:
-    """One table, or none where nothing was measured. A brief one leaves out CPU times and diagnostics."""
-    costs = (FIT, RANK, MEMORY, MODEL) if brief else COSTS
+def table(board: Leaderboard, *, brief: bool = False) -> Iterator[Table]:
+    """Yield the table, if anything was measured. A brief one leaves out CPU times and diagnostics."""
+    costs = MAIN_COSTS if brief else COSTS
     rows = []
     for variant in board.variants:
         results = board.successes(variant)
-        cells = [Cell("" if (value := cost.of(results)) is None else cost.written(value)) for cost in costs]
+        cells = [Cell(cost.text(results)) for cost in costs]
         rows.append(Row(label(board, variant), [*cells, Cell("" if brief else _diagnostics(results))], variant))
     columns = [*(Column(cost.heading) for cost in costs), Column("Diagnostics", is_text=True)]
     filled = [position for position in range(len(columns)) if any(row.cells[position].text for row in rows)]
-    table = Table("Cost of one fit, and of ranking all test rows once", columns, rows, _caveats(board))
-    return [table.part(filled)] if filled else []
+    if filled:
+        yield Table("Cost of one fit, and of ranking all test rows once", columns, rows, _caveats(board)).part(filled)
 
 
 def _diagnostics(results: Sequence[Result]) -> str:

@@ -1,4 +1,4 @@
-"""What a reader needs to repeat a board."""
+"""The command, versions and hardware that a reader needs to repeat a report."""
 
 import json
 import shlex
@@ -17,8 +17,9 @@ from xbench.util.text import printable
 
 
 def how_to_repeat(board: Leaderboard) -> Iterator[Block]:
+    """Yield the command that repeats a leaderboard, and what else it depends on."""
     results, installed = board.results, registry().names("learners")
-    unnamed = "" if _latest_named(board).source else ". It was given by no name or path, so give -d its files"
+    unnamed = "" if _latest_named(board).source else ". It came from Python, so pass its files to -d"
     facts = {
         "Data": f"fingerprint {results[0].fingerprint}{unnamed}",
         "Versions": _distinct(result.versions for result in results),
@@ -34,7 +35,7 @@ def how_to_repeat(board: Leaderboard) -> Iterator[Block]:
 
 
 def command(board: Leaderboard) -> str:
-    """With every parameter spelt out, so that it outlives a change of defaults. One for each group of levels."""
+    """Return a command for each group of levels. It spells out every parameter, in case the defaults change."""
     levels_by_specs: dict[tuple[str, ...], list[Level]] = {}
     for level in board.levels:
         specs = dict.fromkeys(_spec(board.by_variant[variant], level) for variant in board.variants)
@@ -62,7 +63,7 @@ def _run(board: Leaderboard, levels: Sequence[Level], specs: Sequence[str]) -> s
 
 
 def _latest_named(board: Leaderboard) -> Result:
-    """One data set may have been read from several places, of which the last is the likeliest to be there still."""
+    """A data set may have been read from several paths. The latest is the most likely to still exist."""
     return max(board.results, key=lambda result: (result.source is not None, result.recorded_at))
 
 
@@ -76,7 +77,7 @@ def _reading_flags(options: Mapping[str, Any]) -> Iterator[Any]:
 
 
 def _spec(results: Sequence[Result], level: Level) -> str:
-    """A variant's settings at this level or, where it has none recorded there, at another."""
+    """Return a variant's `-l` argument at this level, or at another level if none was recorded here."""
     result = max(results, key=lambda each: (bool(each.params), each.reveal == level, each.status == "ok"))
     settings = (
         f"{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in result.params.items()
@@ -101,7 +102,7 @@ def _commas(values: Iterable[Any]) -> str:
 
 
 def _distinct(records: Iterable[Mapping[str, Any]]) -> str:
-    """Each name with the values that it takes, as in "numpy 2.3 or 2.4, scipy 1.17"."""
+    """List each name with the values that it takes, as in "numpy 2.3 or 2.4, scipy 1.17"."""
     values: dict[str, dict[str, None]] = {}
     for name, value in (item for record in records for item in record.items()):
         is_size = name.endswith("_bytes") and isinstance(value, int)

@@ -1,7 +1,7 @@
-"""A report in each format, and writing one to a file."""
+"""Sends a report to the terminal or to a file, in the format that the user chose."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +11,8 @@ from xbench.errors import InputError
 from xbench.report import document
 from xbench.report.analysis.published import publication
 from xbench.report.analysis.selection import Selection
-from xbench.report.blocks import Block, Chart, Heading
-from xbench.report.render import csv, html, latex, markdown, terminal
+from xbench.report.blocks import Block, Chapter, Chart, Document, Heading
+from xbench.report.render import csv, html, latex, markdown, svg, terminal
 from xbench.report.sections import accuracy
 from xbench.results.folder import ResultsFolder
 from xbench.storage.atomic import atomic_write
@@ -29,28 +29,39 @@ class Output:
     file: Path | None = None
 
     def results(self, folder: ResultsFolder, selection: Selection) -> None:
+        """Report the selected results.
+
+        Raises:
+            InputError: If the folder is empty, a filter matches nothing, or the file cannot be written.
+        """
         results = folder.results()
         if not results:
             raise InputError(f"{folder.path} holds no results yet; `xbench run` adds some")
         boards = selection.boards(folder, results)
         if self.format == "table":
-            self._table([block for board in boards for block in terminal.board_blocks(board, brief=False)])
+            self._table(document.for_terminal(boards))
         elif self.format == "csv":
             self._text(csv.of_boards(boards))
         else:
             with_charts = self.format == "html" or (self.format == "markdown" and self.file is not None)
-            self._page(document.of_boards(boards, results, with_charts=with_charts))
+            self._page(document.for_page(boards, results, with_charts=with_charts))
 
     def published(self, name: str) -> None:
+        """Report the published figures for a data set of the catalogue.
+
+        Raises:
+            InputError: If there are none, or the file cannot be written.
+        """
         figures = publication(name)
         if self.format == "table":
-            self._table([Heading(name, 2), *accuracy.published_tables(figures, terminal=True)])
+            self._table([Heading(name, 2), *accuracy.published_tables(figures, for_terminal=True)])
         elif self.format == "csv":
             self._text(csv.of_publication(name, figures))
         else:
-            self._page(document.of_publication(name, figures))
+            chapter = Chapter(name, [*accuracy.published_tables(figures)])
+            self._page(Document(f"Published figures for {name}", [], [chapter]))
 
-    def _table(self, blocks: Sequence[Block]) -> None:
+    def _table(self, blocks: Iterable[Block]) -> None:
         if self.file is None:
             terminal.print_blocks(blocks, self.console)
         else:
@@ -58,15 +69,15 @@ class Output:
             terminal.print_blocks(blocks, Console(file=text, width=_FILE_WIDTH, color_system=None))
             self._text(text.getvalue())
 
-    def _page(self, page: document.Document) -> None:
+    def _page(self, page: Document) -> None:
         if self.format != "markdown":
             self._text(html.render(page) if self.format == "html" else latex.render(page))
         elif self.file is None:
             self._text(markdown.render(page))
         else:
             prefix = f"{self.file.stem}-"
-            for chart in (block for section in page.sections for block in section.blocks if isinstance(block, Chart)):
-                _write(self.file.with_name(f"{prefix}{chart.name}.svg"), chart.svg + "\n")
+            for chart in (block for chapter in page.chapters for block in chapter.blocks if isinstance(block, Chart)):
+                _write(self.file.with_name(f"{prefix}{chart.name}.svg"), svg.render(chart, page.looks) + "\n")
             self._text(markdown.render(page, prefix))
 
     def _text(self, text: str) -> None:

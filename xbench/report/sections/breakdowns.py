@@ -1,0 +1,149 @@
+"""The sections that read the stored rankings: head and tail labels, score thresholds, and example rows."""
+
+import logging
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from xbench.errors import InputError
+from xbench.metric import Outcome
+from xbench.ranking import PAD
+from xbench.report.analysis import breakdowns
+from xbench.report.analysis.breakdowns import Bins, Curve, Vector
+from xbench.report.analysis.leaderboard import Leaderboard
+from xbench.report.blocks import (
+    Axis,
+    Block,
+    Cell,
+    Chart,
+    Column,
+    Example,
+    Heading,
+    Panel,
+    Paragraph,
+    Row,
+    Series,
+    Table,
+    Trace,
+)
+from xbench.report.formatting import level_phrase, percent
+from xbench.report.sections.charts import best_series
+from xbench.results.record import Result
+from xbench.results.stored_dataset import StoredDataset
+
+logger = logging.getLogger(__name__)
+
+_K = 5
+_HIGH_PRECISION = 0.8
+_EXAMPLE_ROWS, _EXAMPLE_LEARNERS, _EXAMPLE_LABELS = 4, 4, 12
+
+
+def from_rankings(board: Leaderboard) -> list[Block]:
+    """Return these sections at the verdict's level, or none if a stored ranking cannot be read."""
+    try:
+        return list(_blocks(board, _results_of_one_seed(board)))
+    except InputError as error:
+        logger.warning("%s: the charts that need its rankings are left out: %s", board.title, error)
+        return []
+
+
+def examples(
+    dataset: StoredDataset, revealed: csr_array, hidden: csr_array, top: Mapping[str, NDArray[np.int32]]
+) -> Iterator[Example]:
+    """Yield a few test rows with their labels. `top` holds each variant's ranked labels."""
+
+    def name(label: int) -> str:
+        return dataset.label_names[label] if dataset.label_names else f"#{label}"
+
+    def names(labels: NDArray[np.int32]) -> list[str]:
+        more = len(labels) - _EXAMPLE_LABELS
+        return [*map(name, labels[:_EXAMPLE_LABELS]), *[f"and {more:,} more"] * (more > 0)]
+
+    for row in breakdowns.example_rows(revealed, hidden, _EXAMPLE_ROWS):
+        shown, truth = revealed[[row]].indices, hidden[[row]].indices
+        predicted = {
+            variant: [(name(label), label in truth) for label in labels[row] if label != PAD]
+            for variant, labels in top.items()
+        }
+        text = " ".join(dataset.test_excerpts[row].split()) if dataset.test_excerpts else ""
+        yield Example(f"Test row {row}", text, names(shown), names(truth), predicted)
+
+
+def _results_of_one_seed(board: Leaderboard) -> dict[Series, Result]:
+    """Take the seed that most learners have, so that all the results share their hidden labels."""
+    found = [(each, result) for each in best_series(board) for result in board.successes(each.variant, board.focus)]
+    seeds = [result.seed for _, result in found]
+    seed = max(sorted(seeds), key=seeds.count)
+    return {each: result for each, result in found if result.seed == seed}
+
+
+def _blocks(board: Leaderboard, results: Mapping[Series, Result]) -> Iterator[Block]:
+    first = next(iter(results.values()))
+    dataset = board.folder.dataset(first.fingerprint)
+    revealed, hidden = dataset.reveal(first.reveal, first.seed)
+    if not hidden.nnz:
+        return
+    k = min(_K, *(result.depth for result in results.values()))
+    bins = breakdowns.frequency_bins(dataset.label_counts, hidden)
+    recalls, curves = {}, {}
+    top: dict[str, NDArray[np.int32]] = {}
+    for series, result in results.items():  # one ranking in memory at a time
+        outcome = Outcome(board.folder.ranking(result), hidden, np.ones(hidden.shape[1]))  # no propensities are used
+        recalls[series] = breakdowns.recall_by_bin(outcome, bins, k)
+        curve = breakdowns.threshold_curve(outcome)
+        if len(curve.thresholds):
+            curves[series] = curve
+        if len(top) < _EXAMPLE_LEARNERS:
+            top[series.variant] = outcome.ranking.labels[:, :k].copy()
+    where = level_phrase(first.reveal)
+    yield Heading(f"Head and tail labels, {where}")
+    yield _frequency_chart(bins, recalls, k)
+    if curves:
+        yield Heading(f"Tagging by a score threshold, {where}")
+        yield _threshold_chart(curves)
+        yield _threshold_table(curves)
+    yield Heading(f"Example rows, {where}")
+    yield Paragraph(f"Chosen at random, with the masks of seed {first.seed}. A tick marks a correct label.", True)
+    yield from examples(dataset, revealed, hidden, top)
+
+
+def _frequency_chart(bins: Bins, recalls: Mapping[Series, Vector], k: int) -> Chart:
+    x = Axis("Training rows that have the label, from head to tail", dict(enumerate(bins.names)))
+    y = Axis(f"Found in the top {k} (%)", limits=(0, None))
+    traces = [Trace(each.variant, range(len(recall)), (100 * recall).tolist()) for each, recall in recalls.items()]
+    caption = f"The share of hidden labels that reach the top {k}. Each bin holds about the same number of them."
+    return Chart("frequency", caption, list(recalls), [Panel(x, y, traces)])
+
+
+def _threshold_chart(curves: Mapping[Series, Curve]) -> Chart:
+    traces = [
+        Trace(each.variant, (100 * curve.recall).tolist(), (100 * curve.precision).tolist(), marked=[curve.best_f1])
+        for each, curve in curves.items()
+    ]
+    panel = Panel(Axis("Recall (%)", limits=(0, None)), Axis("Precision (%)", limits=(0, 102)), traces)
+    caption = (
+        "Every stored label that scores at least a threshold becomes a tag, and the threshold falls from left to "
+        "right. The marker is at the best F1."
+    )
+    return Chart("thresholds", caption, list(curves), [panel])
+
+
+def _threshold_table(curves: Mapping[Series, Curve]) -> Table:
+    columns = [Column(heading, "Best F1") for heading in ("Threshold", "Precision", "Recall", "F1")]
+    columns += [
+        Column(heading, f"Most recall at {_HIGH_PRECISION:.0%} precision") for heading in ("Threshold", "Recall")
+    ]
+    rows = []
+    for series, curve in curves.items():
+        texts = [f"{curve.thresholds[curve.best_f1]:.4g}"]
+        texts += [percent(values[curve.best_f1]) for values in (curve.precision, curve.recall, curve.f1)]
+        precise = np.flatnonzero(curve.precision >= _HIGH_PRECISION)
+        if len(precise):
+            texts += [f"{curve.thresholds[precise[-1]]:.4g}", percent(curve.recall[precise[-1]])]
+        else:
+            texts += ["not reached", ""]
+        rows.append(Row(series.label, [Cell(text) for text in texts], series.variant))
+    note = "These thresholds were chosen on the test rows, so expect slightly worse figures on new rows."
+    return Table("Thresholds", columns, rows, [note])
