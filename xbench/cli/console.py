@@ -1,4 +1,4 @@
-"""Where a command writes: results to standard output, everything else to standard error. Users' text is never markup."""
+"""Where a command writes: results to stdout, everything else to stderr. Users' text is never treated as markup."""
 
 import json
 import logging
