@@ -9,10 +9,11 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from gdown.parse_url import parse_url
 
 import xbench
 from xbench.data import catalogue
-from xbench.data.catalogue import download, entries
+from xbench.data.catalogue import entries, fetch
 
 TRAIN, TEST = "0 0:1\n1 1:1\n0,2 0:1 3:1\n2 2:1\n", "0 0:1\n1,2 1:1\n"
 FILES = {"Tiny/train.txt": "4 4 3\n" + TRAIN, "Tiny/test.txt": "2 4 3\n" + TEST}
@@ -82,16 +83,16 @@ def test_a_download_is_checked_named_and_kept(server):
 @pytest.mark.parametrize(
     ("page", "cause"),
     [
-        (None, "status 404"),
-        (HTML % b"Quota exceeded", "HTML page"),
-        ((GOOD[:50], len(GOOD)), "broke off"),
-        ((b"", download.MAX_DOWNLOAD_BYTES + 1), "limit of 64 GiB"),
+        (None, "404"),
+        (HTML % b"Quota exceeded", "web page"),
+        ((GOOD[:50], len(GOOD)), "Download failed"),
+        ((bytes(2**20), fetch.MAX_DOWNLOAD_BYTES + 1), "limit of 64 GiB"),
         (zipped(FILES | {"Tiny/test.txt": "1 4 3\n0 0:1\n"}), "1 test rows, not 2"),
         (GOOD[:50], "tiny.zip"),
     ],
     ids=["missing", "html", "cut short", "huge", "another shape", "damaged"],
 )
-def test_a_bad_mirror_gives_way_to_the_next(server, cli, page, cause):
+def test_a_bad_mirror_is_skipped_for_the_next(server, cli, page, cause):
     server.pages["/bad"] = page
     server.offer("/bad", "/good")
     status, out, err = cli("data", "fetch", "tiny")
@@ -106,7 +107,7 @@ def test_when_every_mirror_fails_nothing_is_kept_and_the_instructions_work(serve
     server.offer("/page", {"files": {"tiny.zip": "/good"}, "md5": {"tiny.zip": "0" * 32}})
     status, _, err = cli("data", "info", "tiny")
     folder = catalogue.download_folder("tiny")
-    assert status == 2 and "checksum" in err
+    assert status == 2 and "MD5 hash" in err
     assert f"{server.url}/page" in err.splitlines()[-1] and str(folder) in err.splitlines()[-1]
     assert not [path for path in folder.parent.iterdir() if path.is_dir()]
     folder.mkdir()
@@ -114,30 +115,13 @@ def test_when_every_mirror_fails_nothing_is_kept_and_the_instructions_work(serve
     assert xbench.load_dataset("tiny").catalogue_entry == "tiny"
 
 
-def test_a_whole_download_of_another_shape_is_set_aside_and_not_lost(server, cli):
+def test_a_complete_download_of_another_shape_is_set_aside_and_not_lost(server, cli):
     server.pages["/other"] = other = zipped(FILES | {"Tiny/test.txt": "1 4 3\n0 0:1\n"})
     server.offer("/other")
     status, _, err = cli("data", "fetch", "tiny")
     kept = catalogue.download_folder("tiny").with_name("tiny.rejected")
     assert status == 2 and str(kept) in err and (kept / "tiny.zip").read_bytes() == other
     assert not catalogue.download_folder("tiny").exists()
-
-
-@pytest.mark.parametrize(
-    "confirmation",
-    [
-        b'<form id="download-form" action="/download" method="get"><input type="submit" value="Download anyway"/>'
-        b'<input type="hidden" name="id" value="a-1"><input type="hidden" name="confirm" value="t"></form>',
-        b'<a id="uc-download-link" href="/download?id=a-1&amp;confirm=t">Download anyway</a>',
-    ],
-    ids=["form", "link"],
-)
-@pytest.mark.parametrize("address", ["/file/d/a-1/view?usp=sharing&resourcekey=k", "/open?id=a-1&resourcekey=k"])
-def test_drives_confirmation_page_is_answered(server, confirmation, address):
-    server.pages = {"/uc?export=download&id=a-1&resourcekey=k": HTML % confirmation, "/download?id=a-1&confirm=t": GOOD}
-    server.offer(address)
-    assert len(xbench.load_dataset("tiny").train) == 4
-    assert server.asked == list(server.pages)
 
 
 def test_a_mirror_may_be_a_train_and_a_test_file(server):
@@ -162,7 +146,7 @@ def test_texts_and_the_filter_are_joined(server, cli):
     assert (info["has_texts"], info["has_label_texts"], info["excluded_pairs"]) == (True, True, 1)
 
 
-def test_a_missing_filter_is_warned_of(server, cli):
+def test_a_missing_filter_gives_a_warning(server, cli):
     server.offer("/good", extra="needs_filter = true")
     assert "Tiny has no filter file" in cli("data", "info", "tiny")[2]
 
@@ -191,6 +175,8 @@ def test_the_shipped_catalogue():
     assert set(papers) <= set(listed)
     assert listed["EURLex-4K"].shape == {"train_rows": 15539, "test_rows": 3809, "features": 5000, "labels": 3993}
     assert (listed["Wikipedia-500K"].propensity_a, listed["Amazon-670K"].propensity_b) == (0.5, 2.6)
+    urls = [url for entry in listed.values() for mirror in entry.mirrors for url in mirror.files.values()]
+    assert not [url for url in urls if "resourcekey" in url and parse_url(url)[0]]  # gdown would drop the key
     for title, entry in listed.items():
         assert entry.shape and entry.credit and entry.mirrors and entry.name == entry.name.casefold()
         assert entry.needs_filter == title.startswith("LF-")

@@ -4,7 +4,7 @@ import xbench.report
 
 
 @pytest.fixture(autouse=True)
-def mirror_is_on(monkeypatch):
+def tracking_is_on(monkeypatch):
     monkeypatch.delenv("XBENCH_MLFLOW", raising=False)
     monkeypatch.delenv("MLFLOW_EXPERIMENT_NAME", raising=False)
     monkeypatch.setenv("MLFLOW_SQLALCHEMYSTORE_POOLCLASS", "NullPool")
@@ -26,5 +26,5 @@ def reports(monkeypatch):
 @pytest.fixture
 def warnings(monkeypatch):
     said = []
-    monkeypatch.setattr("xbench.tracking.sync.logger.warning", lambda text, *values: said.append(text % values))
+    monkeypatch.setattr("xbench.tracking.tracker.logger.warning", lambda text, *values: said.append(text % values))
     return said

@@ -1,8 +1,10 @@
-"""What a pass leaves in a real MLflow store. The passes run in this process, which saves an import for each."""
+"""What a sync leaves in a real MLflow store. The syncs run in this process, which saves an import for each."""
 
+import contextlib
 import itertools
 import json
 import shutil
+import sqlite3
 
 import pytest
 from hypothesis import given
@@ -12,8 +14,8 @@ from mlflow.utils.validation import _validate_metric_name
 
 from tests.tracking.folders import DATASET, add, client_of, history, log_point, runs_of
 from xbench.results.folder import ResultsFolder
-from xbench.tracking import names, reconcile, sqlite_store
-from xbench.tracking.desired_state import Contents
+from xbench.tracking import names, reconcile
+from xbench.tracking.desired_state import DesiredState
 from xbench.tracking.target import Target
 
 
@@ -23,9 +25,15 @@ class FromAnywhere(Target):
         return f"sqlite:///{self.sqlite_path}"
 
 
-def mirrored(folder, closing=False):
-    reconcile.mirror(FromAnywhere.of(folder), closing)
-    assert sqlite_store.is_current(Target.of(folder), Contents.of(folder))
+def is_synced(folder):
+    return Target.of(folder).is_synced(DesiredState.of(folder).stamp)
+
+
+def synced(folder, closing=False):
+    (folder / "mlflow").mkdir(exist_ok=True)
+    Target.of(folder).report_path(DesiredState.of(folder).report_stamp).write_text("<p>report</p>")
+    reconcile.reconcile(FromAnywhere.of(folder), closing)
+    assert is_synced(folder) or not ResultsFolder(folder).results()
     return runs_of(client_of(folder))
 
 
@@ -33,7 +41,7 @@ def test_a_series_is_one_run_with_all_its_levels(tmp_path):
     results = [add(tmp_path, "alpha", level, params={"trees": 5, "C": level, "learner": "inner"}) for level in (0, 40)]
     add(tmp_path, "alpha", seed=1)
     add(tmp_path, "beta", status="timeout", reason="too slow", fit_seconds=None)
-    run, other_seed, failed = mirrored(tmp_path)
+    run, other_seed, failed = synced(tmp_path)
 
     for key, name in (("P@1", "P_at_1"), ("PSP@5", "PSP_at_5")):
         assert history(client_of(tmp_path), run, name) == [(each.reveal, each.metrics[key]) for each in results]
@@ -49,45 +57,45 @@ def test_a_series_is_one_run_with_all_its_levels(tmp_path):
 
 def test_a_new_level_joins_its_run_and_a_replaced_result_is_held_once(tmp_path):
     add(tmp_path)
-    (first,) = mirrored(tmp_path)
+    (first,) = synced(tmp_path)
     add(tmp_path, reveal=40)
-    assert not sqlite_store.is_current(Target.of(tmp_path), Contents.of(tmp_path))
-    (grown,) = mirrored(tmp_path)
+    assert not is_synced(tmp_path)
+    (grown,) = synced(tmp_path)
     assert grown.info.run_id == first.info.run_id
     assert [step for step, _ in history(client_of(tmp_path), grown, "P_at_1")] == [0, 40]
 
     results = [add(tmp_path, reveal=level, params={"trees": 9}) for level in (0, 40)]
-    (run,) = mirrored(tmp_path)
+    (run,) = synced(tmp_path)
     assert run.data.params["trees"] == "9"
     assert history(client_of(tmp_path), run, "PSP_at_5") == [(each.reveal, each.metrics["PSP@5"]) for each in results]
 
     add(tmp_path, params={"trees": 9}, fit_seconds=7.0)  # as --force leaves it
-    (run,) = mirrored(tmp_path)
+    (run,) = synced(tmp_path)
     assert history(client_of(tmp_path), run, "cost/fit_seconds") == [(0, 7.0), (40, 1.5)]
 
 
-def test_curves_show_before_any_result_and_survive_a_torn_line(tmp_path):
+def test_curves_show_before_any_result_and_survive_a_line_cut_short(tmp_path):
     ResultsFolder.create(tmp_path)
     path = log_point(tmp_path, 0, {"loss": 3.0})
     with path.open("a") as file:
         file.write('{"level": null, "step": 1, "time": 1.7e9, "val')
-    (live,) = mirrored(tmp_path)
+    (live,) = synced(tmp_path)
     assert (live.info.status, live.data.metrics) == ("RUNNING", {"training/loss": 3.0})
-    assert mirrored(tmp_path, closing=True)[0].info.status == "KILLED"
+    assert synced(tmp_path, closing=True)[0].info.status == "KILLED"
 
     with path.open("a") as file:
         file.write("\n")
     log_point(tmp_path, 2, {"loss": 1.0, "odd": float("nan")})
     log_point(tmp_path, 0, {"loss": 5.0}, level=40)
     add(tmp_path)
-    (run,) = mirrored(tmp_path)
+    (run,) = synced(tmp_path)
     assert (run.info.run_id, run.info.status) == (live.info.run_id, "FINISHED")
     assert history(client_of(tmp_path), run, "training/loss") == [(0, 3.0), (2, 1.0)]
     assert run.data.metrics["training/reveal_40/loss"] == 5.0
 
     path.unlink()
     log_point(tmp_path, 0, {"loss": 4.0}, time=1.8e9)
-    (run,) = mirrored(tmp_path)
+    (run,) = synced(tmp_path)
     assert history(client_of(tmp_path), run, "training/loss") == [(0, 4.0)]
 
 
@@ -100,17 +108,17 @@ def test_trials_stay_out_of_the_comparison(tmp_path):
         outcome = {"value": value, "status": status, "reason": None}
         (tmp_path / f"trials/abc/{number}.json").write_text(json.dumps(series | trial | outcome))
     (tmp_path / "trials/abc/2.json").write_text("{")
-    assert len(mirrored(tmp_path)) == 1
+    assert len(synced(tmp_path)) == 1
     good, bad = runs_of(client_of(tmp_path), "xbench trials")
     assert (good.data.metrics, good.data.params["C"]) == ({"validation/PSP_at_5": 0.41}, "0")
     assert (bad.data.metrics, bad.info.status) == ({}, "FAILED")
 
 
-def test_hostile_names_cost_no_data(tmp_path):
-    hostile = ["<script>", "=1+1", "a_b%c&", "../x", "it's `q`", "", "é" * 400, "nul\0"]
-    add(tmp_path, "'; DROP TABLE runs --", params=dict.fromkeys(hostile, "x" * 7000), dataset="<b>\udce9" * 200)
-    log_point(tmp_path, 0, {name: number for number, name in enumerate(hostile)}, variant="'; DROP TABLE runs --")
-    (run,) = mirrored(tmp_path)
+def test_unusual_names_cost_no_data(tmp_path):
+    unusual = ["<script>", "=1+1", "a_b%c&", "../x", "it's `q`", "", "é" * 400, "nul\0"]
+    add(tmp_path, "'; DROP TABLE runs --", params=dict.fromkeys(unusual, "x" * 7000), dataset="<b>\udce9" * 200)
+    log_point(tmp_path, 0, {name: number for number, name in enumerate(unusual)}, variant="'; DROP TABLE runs --")
+    (run,) = synced(tmp_path)
     assert run.data.params["variant"] == "'; DROP TABLE runs --"
     assert sorted(value for name, value in run.data.metrics.items() if name.startswith("training/")) == [*range(8)]
 
@@ -121,10 +129,10 @@ def test_any_name_becomes_a_legal_one_of_its_own(name, other):
     assert (names.key(name) == names.key(other)) == (name == other)
 
 
-def test_a_pass_that_stops_after_any_write_is_completed_by_the_next(tmp_path, monkeypatch):
+def test_a_sync_that_stops_after_any_write_is_completed_by_the_next(tmp_path, monkeypatch):
     start = tmp_path / "start"
     add(start, params={"trees": 1})
-    mirrored(start)
+    synced(start)
     results = [add(start, reveal=level) for level in (0, 40)]
     log_point(start, 0, {"loss": 1.0})
 
@@ -143,10 +151,10 @@ def test_a_pass_that_stops_after_any_write_is_completed_by_the_next(tmp_path, mo
         try:
             with monkeypatch.context() as patch:
                 patch.setattr(reconcile, "MlflowClient", Stopping)
-                reconcile.mirror(FromAnywhere.of(folder), False)
+                reconcile.reconcile(FromAnywhere.of(folder), False)
             break
         except KeyboardInterrupt:
-            (run,) = mirrored(folder)
+            (run,) = synced(folder)
         assert history(client_of(folder), run, "P_at_1") == [(each.reveal, each.metrics["P@1"]) for each in results]
         assert history(client_of(folder), run, "training/loss") == [(0, 1.0)]
         assert (run.info.status, len(run.inputs.dataset_inputs)) == ("FINISHED", 1)
@@ -156,9 +164,9 @@ def test_a_pass_that_stops_after_any_write_is_completed_by_the_next(tmp_path, mo
 @pytest.mark.parametrize("loss", ["run", "experiment", "store", "garbage", "other schema"])
 def test_what_mlflow_loses_is_noticed_and_comes_back_once(tmp_path, loss):
     add(tmp_path, params={"trees": 1})
-    mirrored(tmp_path)
+    synced(tmp_path)
     add(tmp_path)  # restoring an experiment also restores the run that this replaces
-    (run,) = mirrored(tmp_path)
+    (run,) = synced(tmp_path)
     path, client = tmp_path / "mlflow.db", client_of(tmp_path)
     match loss:
         case "run":
@@ -170,10 +178,11 @@ def test_what_mlflow_loses_is_noticed_and_comes_back_once(tmp_path, loss):
         case "garbage":
             path.write_bytes(b"not a database" * 100)
         case "other schema":
-            sqlite_store._query(path, "UPDATE alembic_version SET version_num = 'old'")
-            add(tmp_path, fit_seconds=2.0)
-    assert not sqlite_store.is_current(Target.of(tmp_path), Contents.of(tmp_path))
-    assert [run.data.params["trees"] for run in mirrored(tmp_path)] == ["50"]
+            with contextlib.closing(sqlite3.connect(path)) as connection, connection:
+                connection.execute("UPDATE alembic_version SET version_num = 'old'")
+            tmp_path = shutil.copytree(tmp_path, tmp_path / "copy")  # MLflow checks an address once in a process
+    assert not is_synced(tmp_path)
+    assert [run.data.params["trees"] for run in synced(tmp_path)] == ["50"]
 
 
 def test_folders_share_one_experiment_without_touching_each_other(tmp_path, monkeypatch):
@@ -184,9 +193,9 @@ def test_folders_share_one_experiment_without_touching_each_other(tmp_path, monk
     first, second = tmp_path / "a/results", tmp_path / "b/results"
     for trees, folder in enumerate([first, second]):
         add(folder, params={"trees": trees})
-        reconcile.mirror(Target.of(folder), False)
+        reconcile.reconcile(Target.of(folder), False)
     before = {run.info.run_id for run in runs_of(MlflowClient(uri), "team")}
-    reconcile.mirror(Target.of(first.rename(tmp_path / "moved")), False)
+    reconcile.reconcile(Target.of(first.rename(tmp_path / "moved")), False)
     after = runs_of(MlflowClient(uri), "team")
     assert len(before) == 2
     assert {run.info.run_id for run in after} == before

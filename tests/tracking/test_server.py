@@ -15,8 +15,8 @@ from mlflow import MlflowClient
 
 from tests.browser import page  # noqa: F401
 from tests.tracking.folders import add, history, runs_of
-from tests.tracking.test_mirror import eventually
-from xbench.tracking import Mirror, sync
+from tests.tracking.test_tracker import eventually
+from xbench.tracking import Tracker, sync
 from xbench.tracking.target import Target
 
 TREES = {"alpha": 11, "<i>beta": 22}
@@ -65,7 +65,7 @@ def proxy(ui, monkeypatch):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "120")  # a busy machine must not pass for a slow server
-        monkeypatch.setattr("xbench.tracking.sync.SERVER_SECONDS", 300)
+        monkeypatch.setattr("xbench.tracking.tracker.SERVER_SECONDS", 300)
         yield server
         server.shutdown()
 
@@ -96,7 +96,7 @@ def test_after_503_half_way_the_next_run_fills_in_the_rest(ui, proxy, tmp_path, 
     results = [add(tmp_path, name, level) for name in ("a", "b", "c") for level in (0, 40)]
     client, experiment = MlflowClient(f"http://127.0.0.1:{ui.port}"), Target.of(tmp_path).experiment
     proxy.writes = 8
-    with Mirror(tmp_path):
+    with Tracker(tmp_path):
         eventually(lambda: warnings)  # during the run, not at its end
     assert len(warnings) == 1 and "503" in warnings[0]
     assert 0 < len(runs_of(client, experiment)) < 3

@@ -1,26 +1,132 @@
-"""`xbench list`."""
+"""`xbench list`: what the plugins offer, described by their docstrings and fields."""
 
-from typing import Annotated
+import dataclasses
+import inspect
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from rich.console import Group, RenderableType
+from rich.table import Table
 
 from xbench.cli.console import out
 from xbench.errors import InputError, unknown_name
+from xbench.registry.discovery import KINDS, Plugin, learner_name, registry
 
-_KINDS = ("learners", "metrics", "datasets", "formats", "plugins")
+if TYPE_CHECKING:
+    from xbench.parameters import Parameter
+
+_KINDS = (*KINDS, "plugins")
 
 
 def command(
     kind: Annotated[str | None, typer.Argument(metavar=f"[{'|'.join(_KINDS)}]", help="What to list.")] = None,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One of them, to see its parameters.")] = None,
 ) -> None:
-    """Show the learners, metrics, data sets, formats and plugins on offer."""
-    from xbench.cli import listing
-
+    """Show the available learners, metrics, data sets, formats and plugins."""
     if kind is not None and kind not in _KINDS:
         raise InputError(f"{unknown_name('kind', kind, _KINDS)} (one learner is `xbench list learners NAME`)")
     if kind and name:
-        out.print(listing.details(kind, name))
+        out.print(_details(kind, name))
         return
     for each in [kind] if kind else _KINDS:
-        out.print(listing.overview(each), "", sep="\n")
+        out.print(_overview(each), "", sep="\n")
+
+
+def _overview(kind: Any) -> Table:
+    table = _table(kind, "")
+    for name, description in _offers(kind):
+        table.add_row(name, description)
+    return table
+
+
+def _details(kind: Any, name: str) -> RenderableType:
+    from xbench.parameters import Configurable, descriptions
+    from xbench.specs.parse import learner_class, user_parameters
+
+    if kind == "plugins" or (kind == "datasets" and name not in registry().names(kind)):
+        offers = dict(_offers(kind))
+        if name not in offers:
+            raise unknown_name(kind.removesuffix("s"), name, offers)
+        return f"{name}: {offers[name]}"
+    target = learner_class(name) if kind == "learners" else registry().get(kind, name)
+    text = f"{name}: " + "\n\n".join(_paragraphs(target))
+    if not (isinstance(target, type) and issubclass(target, Configurable) and user_parameters(target)):
+        return text
+    table, described = _table("parameter", "default", "tuned over", ""), descriptions(target)
+    for field in user_parameters(target).values():
+        table.add_row(field.name, _default(field), _search_space(field), described.get(field.name, ""))
+    return Group(text, "", table)
+
+
+def _offers(kind: Any) -> Iterator[tuple[str, str]]:
+    if kind == "plugins":
+        yield from ((plugin.name, _plugin_summary(plugin)) for plugin in registry().plugins)
+        return
+    for name in registry().names(kind):
+        try:
+            yield name, _paragraphs(registry().get(kind, name))[0]
+        except InputError as error:
+            yield name, f"broken: {error}"
+    if kind == "datasets":
+        yield from _stored_datasets()
+
+
+def _stored_datasets() -> Iterator[tuple[str, str]]:
+    from xbench.data import catalogue
+
+    home = os.environ.get("XBENCH_DATA")
+    local = sorted(path.name for path in Path(home).iterdir() if path.is_dir()) if home and Path(home).is_dir() else []
+    yield from ((name, "In $XBENCH_DATA.") for name in local)
+    for entry in (catalogue.entry(name) for name in catalogue.names() if name not in local):
+        yield entry.name, f"{entry.title}, downloaded on first use."
+
+
+def _plugin_summary(plugin: Plugin) -> str:
+    problems, offered = list(plugin.problems), []
+    for kind in KINDS:
+        names = [name for name, entry in registry().entries[kind].items() if entry.plugin is plugin]
+        if names:
+            offered.append(f"{len(names)} {kind.removesuffix('s') if len(names) == 1 else kind}")
+        for name in names:
+            try:
+                registry().get(kind, name)
+            except InputError as error:
+                problems.append(str(error))
+    summary = f"{plugin.distribution} {plugin.version}: {', '.join(offered) or 'nothing'}"
+    return "\n".join([summary, *(f"problem: {problem}" for problem in problems)])
+
+
+def _paragraphs(target: Any) -> list[str]:
+    cls = target if isinstance(target, type) else type(target)
+    # `dataclass` gives a class with no docstring its signature as one.
+    text = "" if (cls.__doc__ or "").startswith(f"{cls.__name__}(") else inspect.cleandoc(cls.__doc__ or "")
+    return [" ".join(paragraph.split()) for paragraph in text.split("\n\n")]
+
+
+def _default(field: "Parameter") -> str:
+    from xbench.parameters import Configurable
+
+    if field.default is dataclasses.MISSING:
+        return "required"
+    default: Any = field.default
+    return learner_name(type(default)) if isinstance(default, Configurable) else str(default)
+
+
+def _search_space(field: "Parameter") -> str:
+    tune = field.tune
+    if tune is None:
+        return ""
+    if tune.choices is not None:
+        return ", ".join(map(str, tune.choices))
+    return f"{tune.low:g} to {tune.high:g}{', log' * tune.log}"
+
+
+def _table(first: str, *others: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column(first, style="cyan", no_wrap=True)
+    for heading in others:
+        table.add_column(heading, overflow="fold")
+    return table

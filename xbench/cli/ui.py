@@ -16,14 +16,14 @@ def command(
     from xbench.cli.console import say
     from xbench.errors import InputError
     from xbench.results.folder import ResultsFolder
-    from xbench.tracking import Mirror, ui_server
+    from xbench.tracking import Tracker, ui_server
     from xbench.tracking.target import Target
 
     target = Target.of(ResultsFolder(folder).path)
     has_own_ui = target.uri.startswith(("http://", "https://"))
     port = 0 if has_own_ui else ui_server.free_port(port)
     say(f"Updating MLflow at {target} ...")
-    experiment = Mirror(folder).finish(on_demand=True)
+    experiment = Tracker(folder).sync(on_demand=True)
     if experiment is None:
         raise InputError("there is no dashboard to open; check MLFLOW_TRACKING_URI, or use `xbench report`")
     if has_own_ui:

@@ -1,4 +1,4 @@
-"""Finds the installed plugins, and what each offers. A broken plugin costs only its own names."""
+"""Finds the installed plugins, and what each offers. A broken plugin affects only its own names."""
 
 import pkgutil
 import sys
@@ -39,12 +39,12 @@ class Entry:
 
 
 class Registry:
-    """The learners, metrics, data sets and formats on offer, by name."""
+    """The learners, metrics, data sets and formats that plugins offer, by name."""
 
     def __init__(self, points: Iterable[EntryPoint]) -> None:
         self.plugins: list[Plugin] = []
         self.entries: dict[Kind, dict[str, Entry]] = {kind: {} for kind in KINDS}
-        # The built-ins go first, so that a name in a stored result never comes to mean something else.
+        # The built-ins go first, so that a name in a stored result keeps its meaning.
         for point in sorted(points, key=lambda point: (_distribution(point)[0] != OWN_DISTRIBUTION, point.name)):
             plugin = Plugin(point.name, *_distribution(point))
             self.plugins.append(plugin)
@@ -58,10 +58,16 @@ class Registry:
         return list(self.entries[kind])
 
     def get(self, kind: Kind, name: str) -> Any:
-        """The class or instance of that name, imported if need be."""
-        if (entry := self.entries[kind].get(name)) is None:
+        """Return the class or instance of that name, importing it if needed.
+
+        Raises:
+            InputError: If the name is unknown, or its plugin cannot load it.
+        """
+        entry = self.entries[kind].get(name)
+        if entry is None:
             error = unknown_name(kind.removesuffix("s"), name, self.entries[kind])
-            if broken := [plugin.name for plugin in self.plugins if plugin.problems]:
+            broken = [plugin.name for plugin in self.plugins if plugin.problems]
+            if broken:
                 raise InputError(f"{error} (the plugin '{broken[0]}' has a problem: see `xbench list plugins`)")
             raise error
         try:
@@ -69,10 +75,11 @@ class Registry:
         except (Exception, SystemExit) as error:
             raise InputError(
                 f"the plugin '{entry.plugin.name}' cannot load '{name}': {type(error).__name__}: {error}; "
-                f"mend or reinstall {entry.plugin.distribution}"
+                f"fix or reinstall {entry.plugin.distribution}"
             ) from error
-        if missing := [method for method in _METHODS[kind] if not hasattr(target, method)]:
-            raise InputError(f"the plugin '{entry.plugin.name}' offers '{name}', which has no method {missing[0]}()")
+        for method in _METHODS[kind]:
+            if not hasattr(target, method):
+                raise InputError(f"the plugin '{entry.plugin.name}' offers '{name}', which has no method {method}()")
         return target
 
     def instance(self, kind: Literal["metrics", "formats"], name: str) -> Any:
@@ -93,7 +100,7 @@ class Registry:
         return None
 
     def _register(self, plugin: Plugin, module: object) -> None:
-        # A manager for each plugin: pluggy would otherwise stop at the first fault, and not say whose it was.
+        # A manager for each plugin: pluggy would otherwise stop at the first error, and not say whose it was.
         manager = pluggy.PluginManager("xbench")
         manager.add_hookspecs(hookspecs)
         manager.register(module, plugin.name)
@@ -126,7 +133,7 @@ def learner_name(cls: type) -> str:
 
 @cache
 def _resolve(name: str) -> Any:
-    with redirect_stdout(sys.stderr):  # standard output is for results alone
+    with redirect_stdout(sys.stderr):  # standard output is only for results
         return pkgutil.resolve_name(name)
 
 

@@ -1,5 +1,7 @@
-"""MLflow as a mirror of the results folder. MLflow itself is only ever imported in a process of its own."""
+"""Keeps MLflow in sync with a results folder. MLflow itself is imported only in a child process."""
 
-from xbench.tracking.sync import Mirror, sync
+from xbench.tracking.tracker import Tracker, sync
 
-__all__ = ["Mirror", "sync"]
+Mirror = Tracker
+
+__all__ = ["Tracker", "sync"]

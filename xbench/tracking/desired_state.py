@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import xbench
 from xbench.protocol import ascending
@@ -15,11 +15,54 @@ from xbench.report.palette import looks
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result, digest
 from xbench.tracking import names
-from xbench.tracking.curves import Curve
 
 _COSTS = ("fit_seconds", "fit_cpu_seconds", "rank_seconds", "rank_cpu_seconds", "peak_memory_bytes", "model_bytes")
 _SERIES_FIELDS = ("learner", "variant", "dataset", "fingerprint", "seed")
 _RESULT_FIELDS = ("propensity_a", "propensity_b", "filtered")
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
+
+
+class Point(NamedTuple):
+    """One value of a metric, with the fields in MLflow's order."""
+
+    name: str
+    value: float
+    milliseconds: int
+    step: int
+
+
+@dataclass(frozen=True)
+class Curve:
+    """What a learner passed to `task.log`: a header line, then one point a line. A kill may cut any line short."""
+
+    path: Path
+    header: dict[str, Any]
+    origin: str
+    """A hash of the first point, which has a time: it changes when the fit restarts."""
+    size: int
+
+    @classmethod
+    def open(cls, path: Path) -> Self | None:
+        """Return the curve, or None until the file holds a complete point."""
+        try:
+            with path.open("rb") as file:
+                header, first = json.loads(file.readline()), file.readline()
+                size = file.seek(0, 2)
+            header = {name: header[name] for name in ("dataset", "fingerprint", "learner", "variant", "seed")}
+        except (OSError, *_MALFORMED):
+            return None
+        return cls(path, header, digest(first.hex()), size) if first.endswith(b"\n") else None
+
+    def points_after(self, offset: int) -> tuple[list[Point], int]:
+        """Return the points on the complete lines after a byte offset, and the offset to continue from."""
+        try:
+            with self.path.open("rb") as file:
+                file.seek(offset)
+                lines = file.read(max(0, self.size - offset))
+        except FileNotFoundError:
+            return [], offset
+        complete = lines[: lines.rfind(b"\n") + 1]
+        return [point for line in complete.splitlines() for point in _points(line)], offset + len(complete)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,19 +86,22 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Contents:
+class DesiredState:
+    """The current results, and the runs that show them and the tuning trials, by their ids."""
+
     results: list[Result]
     series: dict[str, Run]
     trials: dict[str, Run]
 
     @classmethod
-    def of(cls, folder: Path) -> Self:
-        results = ResultsFolder(folder).results()
+    def of(cls, path: Path) -> Self:
+        folder = ResultsFolder(path)
+        results = folder.results()
         grouped: dict[str, dict[Any, Result]] = defaultdict(dict)
         for result in results:
             grouped[result.series_id][result.reveal] = result
-        curves = {path.stem: curve for path in folder.glob("curves/*.jsonl") if (curve := Curve.open(path))}
-        series = {name: _fitting(curve) for name, curve in curves.items()}
+        curves = {name: Curve.open(file) for name, file in folder.curve_paths().items()}
+        series = {name: _still_fitting(curve) for name, curve in curves.items() if curve}
         palette = looks(result.variant for result in results)
         for name, levels in grouped.items():
             ordered = [levels[level] for level in ascending(levels)]
@@ -63,31 +109,41 @@ class Contents:
         return cls(results, series, dict(_trials(folder)))
 
     @cached_property
+    def stamp(self) -> str:
+        """A hash of all that MLflow should hold."""
+        return digest(self.report_stamp, sorted(run.stamp for run in (self.series | self.trials).values()))
+
+    @cached_property
     def report_stamp(self) -> str:
-        """Changes when the results do, but not when a run merely asks for them again."""
+        """Changes when the results do, but not when a run only reuses them."""
         records = [(each.dataset, each.variant, each.key, each.status, each.fit_seconds) for each in self.results]
         scores = [each.metrics for each in self.results]
         return digest(xbench.__version__, sorted(map(digest, records, scores)))
 
 
-def _fitting(curve: Curve) -> Run:
+def _still_fitting(curve: Curve) -> Run:
     """A series that has no result yet."""
     return Run(name=_run_name(curve.header), params=_params(curve.header), curve=curve)
 
 
-def _series(results: Sequence[Result], curve: Curve | None, folder: Path, colour: str) -> Run:
+def _series(results: Sequence[Result], curve: Curve | None, folder: ResultsFolder, colour: str) -> Run:
     newest = max(results, key=lambda result: result.recorded_at)
     identity = {name: getattr(newest, name) for name in _SERIES_FIELDS + _RESULT_FIELDS}
     metrics: dict[str, float] = {}
     by_level = []
-    tags = {"rankings": str(folder / "rankings"), "transductive": newest.transductive, "threads": newest.threads}
+    tags = {
+        "rankings": str(folder.ranking_path(newest.key).parent),
+        "transductive": newest.transductive,
+        "threads": newest.threads,
+    }
     for result in results:
         figures = _finite(result.metrics | {f"cost/{name}": getattr(result, name) for name in _COSTS})
         diagnostics = _finite({f"diagnostics/{name}": value for name, value in result.diagnostics.items()})
         metrics |= {names.at_level(result.reveal, name): value for name, value in (figures | diagnostics).items()}
         if result.reveal != "given":
             by_level += [(names.key(name), result.reveal, value) for name, value in figures.items()]
-        outcome = f"rankings/{result.key}.npz" if result.status == "ok" else f"{result.status}: {result.reason}"
+        ranking = folder.ranking_path(result.key).relative_to(folder.path).as_posix()
+        outcome = ranking if result.status == "ok" else f"{result.status}: {result.reason}"
         tags[names.at_level(result.reveal, "ranking")] = outcome
     worst = max(results, key=lambda result: (result.status not in ("ok", "skipped"), result.status != "ok"))
     tags |= {"status": worst.status, "reason": worst.reason or "", "mlflow.runColor": colour}
@@ -109,22 +165,22 @@ def _settings(results: Sequence[Result], taken: Mapping[str, Any]) -> dict[str, 
     for result in results:
         for name, value in result.params.items():
             shared = all(name in other.params and other.params[name] == value for other in results)
-            free = _free(name, taken)
-            settings[names.key(free) if shared else names.at_level(result.reveal, free)] = names.text(value)
+            unique = _unique_name(name, taken)
+            settings[names.key(unique) if shared else names.at_level(result.reveal, unique)] = names.text(value)
     return settings
 
 
-def _trials(folder: Path) -> Iterator[tuple[str, Run]]:
-    for path in folder.glob("trials/*/*.json"):
+def _trials(folder: ResultsFolder) -> Iterator[tuple[str, Run]]:
+    for name, path in folder.trial_paths().items():
         try:
-            yield f"{path.parent.name}/{path.stem}", _trial(json.loads(path.read_bytes()))
+            yield name, _trial(json.loads(path.read_bytes()))
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            continue  # the tuner makes a damaged trial again
+            continue  # the tuner runs a damaged trial again
 
 
 def _trial(trial: Mapping[str, Any]) -> Run:
-    identity = {name: trial[name] for name in (*_SERIES_FIELDS, "board", "levels")} | {"trial": trial["number"]}
-    settings = {_free(name, identity): value for name, value in trial["settings"].items()}
+    identity = {name: trial[name] for name in (*_SERIES_FIELDS, "study", "levels")} | {"trial": trial["number"]}
+    settings = {_unique_name(name, identity): value for name, value in trial["settings"].items()}
     return Run(
         name=names.text(f"{trial['variant']}, trial {trial['number']}", 240),
         params=_params(identity | settings),
@@ -139,7 +195,7 @@ def _run_name(identity: Mapping[str, Any]) -> str:
     return names.text(f"{identity['variant']} on {identity['dataset']}{seed}", 240)
 
 
-def _free(name: str, taken: Mapping[str, Any]) -> str:
+def _unique_name(name: str, taken: Mapping[str, Any]) -> str:
     """A wrapper's parameter `learner` must not hide which learner ran."""
     return f"param.{name}" if name in taken else name
 
@@ -151,3 +207,14 @@ def _params(values: Mapping[str, Any]) -> dict[str, str]:
 def _finite(values: Mapping[str, Any]) -> dict[str, float]:
     numbers = {name: float(value) for name, value in values.items() if isinstance(value, int | float)}
     return {name: value for name, value in numbers.items() if math.isfinite(value)}
+
+
+def _points(line: bytes) -> Iterator[Point]:
+    try:
+        entry = json.loads(line)
+        level, step, milliseconds = entry["level"], int(entry["step"]), int(1000 * entry["time"])
+        for name, value in entry["values"].items():
+            if isinstance(value, int | float) and abs(step) < 2**63:
+                yield Point(names.of_curve(level, name), float(value), milliseconds, step)
+    except _MALFORMED:
+        return

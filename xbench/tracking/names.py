@@ -17,11 +17,11 @@ _LONGEST_NAME = 150
 
 
 def key(name: str) -> str:
-    """A user's name as one that MLflow accepts. Names that differ stay different."""
-    spelt = re.sub(r"@(?=\d+$)", "_at_", name)
-    parts = [re.sub(r"[^\w.\- ]|^\.", "_", part) or "_" for part in spelt[:_LONGEST_NAME].split("/")]
+    """Turn any name into one that MLflow accepts. Names that differ stay different."""
+    spelled = re.sub(r"@(?=\d+$)", "_at_", name)
+    parts = [re.sub(r"[^\w.\- ]|^\.", "_", part) or "_" for part in spelled[:_LONGEST_NAME].split("/")]
     legal = "/".join(parts)
-    return legal if legal == spelt else f"{legal}-{digest(name)[:6]}"
+    return legal if legal == spelled else f"{legal}-{digest(name)[:6]}"
 
 
 def at_level(level: Level, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Where a folder is mirrored: its own SQLite store, or the user's `MLFLOW_TRACKING_URI`."""
+"""Where a folder is synced to: its own SQLite store, or the user's `MLFLOW_TRACKING_URI`."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from xbench.storage.atomic import write_json
 
 OWN_STORE = "mlflow.db"
 _SQLITE = "sqlite:///"
-_QUIET_AND_PROMPT = {
+_DEFAULT_SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
@@ -28,10 +28,12 @@ _QUIET_AND_PROMPT = {
 
 @dataclass(frozen=True)
 class Target:
+    """A results folder, and the MLflow store and experiment that show it."""
+
     folder: Path
     users_uri: str | None
     owner: str
-    """Tells this folder's runs from those of other folders in the same store."""
+    """Distinguishes this folder's runs from those of other folders in the same store."""
     experiment: str
 
     @classmethod
@@ -46,7 +48,7 @@ class Target:
 
     @property
     def uri(self) -> str:
-        """Our own store is named from within the folder, as a path with ? or % in it makes no portable URI."""
+        """The folder's own store has a relative URI, since a path with ? or % in it makes no portable URI."""
         return self.users_uri or f"{_SQLITE}{OWN_STORE}"
 
     @property
@@ -72,13 +74,30 @@ class Target:
     def report_path(self, stamp: str) -> Path:
         return self.files / f"report-{stamp}.html"
 
+    def mark_synced(self, stamp: str) -> None:
+        """Note that the store, as it is now, holds the desired state with this stamp."""
+        if self.sqlite_path:
+            write_json(self.files / "synced.json", self._sync_record(stamp, self.sqlite_path))
+
+    def is_synced(self, stamp: str) -> bool:
+        """Whether the store is unchanged since `mark_synced(stamp)`. Only a SQLite file can tell."""
+        try:
+            noted = json.loads((self.files / "synced.json").read_bytes())
+            return self.sqlite_path is not None and noted == self._sync_record(stamp, self.sqlite_path)
+        except (OSError, ValueError):
+            return False
+
+    def _sync_record(self, stamp: str, store: Path) -> list[object]:
+        status = store.stat()
+        return [stamp, self.experiment, str(store), status.st_size, status.st_mtime_ns]
+
     def __str__(self) -> str:
         return without_passwords(self.users_uri or str(self.sqlite_path))
 
 
 def environment() -> dict[str, str]:
-    """For a process that imports MLflow. The user's own settings win."""
-    return _QUIET_AND_PROMPT | dict(os.environ)
+    """The environment of a process that imports MLflow. The user's own settings take precedence."""
+    return _DEFAULT_SETTINGS | dict(os.environ)
 
 
 def without_passwords(text: str) -> str:

@@ -1,7 +1,6 @@
 """MLflow's UI on loopback, in a process group that ends when its parent does."""
 
 import socket
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -10,36 +9,28 @@ from http.client import HTTPConnection, HTTPException
 
 from xbench.errors import InputError
 from xbench.tracking.target import Target, environment
-from xbench.util.subprocesses import end_with_parent
+from xbench.util.subprocesses import Child, exit_with_parent
 
-HOST, USUAL_PORT = "127.0.0.1", 5000
+HOST, DEFAULT_PORT = "127.0.0.1", 5000
 _START_SECONDS = 300
 
 
 def free_port(asked: int | None) -> int:
-    """The port asked for; or else the usual one, or any that is free."""
-    for port in [asked] if asked is not None else [USUAL_PORT, 0]:
+    """Return the port asked for. With None, return the default port if it is free, or else any free one."""
+    for port in [asked] if asked is not None else [DEFAULT_PORT, 0]:
         with suppress(OSError), socket.create_server((HOST, port)) as listener:
             return int(listener.getsockname()[1])
     raise InputError(f"port {asked} is in use or is not allowed; choose another --port")
 
 
 @contextmanager
-def serving(target: Target, port: int) -> Iterator["subprocess.Popen[bytes]"]:
+def serving(target: Target, port: int) -> Iterator[Child]:
     """Start the UI and wait until it answers."""
     options = ["--backend-store-uri", target.uri, "--host", HOST, "--port", str(port), "--workers", "1"]
     log_path = target.files / "ui.log"
     with (
         log_path.open("wb") as log,
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", "xbench.tracking.ui_server", *options],
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            cwd=target.working_folder,
-            env=environment(),
-            start_new_session=True,
-        ) as process,
+        Child(__name__, *options, stdout=log, stderr=log, cwd=target.working_folder, env=environment()) as process,
     ):
         deadline = time.monotonic() + _START_SECONDS
         while not _answers(port):
@@ -61,7 +52,7 @@ def _answers(port: int) -> bool:
 
 
 if __name__ == "__main__":
-    end_with_parent()
+    exit_with_parent()
     from mlflow.cli import cli
 
     cli(["server", *sys.argv[1:]])

@@ -1,6 +1,6 @@
 """Links that open MLflow's UI on the comparison, and the saved views behind them.
 
-MLflow does not document the views' format. Were it to change, the links would open on its default view.
+MLflow does not document the views' format. If it changes, the links open on its default view.
 """
 
 import json
@@ -13,7 +13,7 @@ from xbench.tracking import names
 
 REPORT_TITLE = "[The report of these results]"
 _HEADLINES = ("P@1", "PSP@5")
-_MOST_CHARTS = 12  # older servers hold 5,000 characters in a tag
+_MAX_CHARTS = 12  # older servers hold 5,000 characters in a tag
 
 
 def links(server: str, experiment: str) -> dict[str, str]:
@@ -53,8 +53,8 @@ def _table(metrics: Sequence[str], levels: Sequence[Level]) -> dict[str, Any]:
 def _charts(metrics: Sequence[str], levels: Sequence[Level]) -> dict[str, Any]:
     """The metrics against the level come first. MLflow adds a section below for each other prefix."""
     has_lines = len([level for level in levels if level != "given"]) > 1
-    keys = [names.key(name) if has_lines else names.at_level(levels[0], name) for name in metrics[:_MOST_CHARTS]]
-    # Left unset, smoothing is on, and the lines miss the values.
+    keys = [names.key(name) if has_lines else names.at_level(levels[0], name) for name in metrics[:_MAX_CHARTS]]
+    # By default smoothing is on, and the lines miss the values.
     axes = {"xAxisKey": "step", "range": {}, "lineSmoothness": 0}
     common = axes | {"type": "LINE" if has_lines else "BAR", "metricSectionId": "xbench"}
     charts = [common | {"uuid": key, "metricKey": key, "deleted": False, "isGenerated": False} for key in keys]

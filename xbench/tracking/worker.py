@@ -1,55 +1,49 @@
-"""The process that talks to MLflow. It makes one pass for each line of input, and answers with a line of JSON."""
+"""The process that talks to MLflow. It syncs once for each line of input, and answers with a line of JSON."""
 
 import contextlib
 import json
 import os
 import queue
 import sys
-import threading
 import time
 from pathlib import Path
 from typing import Any
 
 from xbench.tracking.target import Target, without_passwords
+from xbench.util.subprocesses import exit_with_parent
 
 _NICENESS = 10
 
 
 def main(folder: str, priority: str) -> None:
     if priority == "background":
-        _give_way()
+        _lower_priority()
     requests: queue.SimpleQueue[str] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    exit_with_parent(requests.put)
     answers, sys.stdout = sys.stdout, sys.stderr
     target = Target.of(Path(folder))
     os.chdir(target.working_folder or ".")
-    with contextlib.suppress(Exception):  # a fault shows again in the pass, which reports it
+    with contextlib.suppress(Exception):  # an error shows again in the sync, which reports it
         import xbench.tracking.reconcile  # noqa: F401
     while True:
         closing = requests.get().strip() == "closing"
         started = time.process_time()
-        answer = _one_pass(target, closing)
+        answer = _sync(target, closing)
         print(json.dumps(answer | {"cpu_seconds": time.process_time() - started}), file=answers, flush=True)
 
 
-def _give_way() -> None:
+def _lower_priority() -> None:
     with contextlib.suppress(OSError, AttributeError):
         os.nice(_NICENESS)
-        # Linux may share the processor out by session first, and this process has a session to itself.
+        # Linux may divide processor time between sessions first, and this process has its own.
         Path("/proc/self/autogroup").write_text(str(_NICENESS))
 
 
-def _listen(requests: queue.SimpleQueue[str]) -> None:
-    for line in sys.stdin:
-        requests.put(line)
-    os._exit(0)  # the input ends when the parent does, however it was killed
-
-
-def _one_pass(target: Target, closing: bool) -> dict[str, Any]:
+def _sync(target: Target, closing: bool) -> dict[str, Any]:
     try:
-        from xbench.tracking.reconcile import mirror
+        from xbench.tracking.reconcile import reconcile
 
-        return mirror(target, closing)
+        return reconcile(target, closing)
     except Exception as error:
         return {"error": _cause(error)}
 

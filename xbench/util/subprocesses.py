@@ -79,6 +79,3 @@ def exit_with_parent(on_line: Callable[[str], object] | None = None) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-end_with_parent = exit_with_parent

@@ -17,7 +17,6 @@ from annotated_types import Ge
 from scipy.sparse import csr_array
 
 import xbench
-from xbench import cache_folder
 from xbench_plugins.datasets import python_source
 from xbench_plugins.datasets.python_source import Function, functions_in, source_files
 
@@ -30,7 +29,7 @@ class PythonCalls(xbench.DatasetSource):
     """From a function's module, name, arguments and docstring, the names that it calls. Made from this Python.
 
     A row is a function of the running Python's standard library that has a docstring. A hash of its full name puts
-    one in five among the test rows, so a function stays on its side in every version of Python.
+    one in five among the test rows, so a function stays in the same split in every version of Python.
     """
 
     min_callers: Annotated[int, Ge(1)] = 3
@@ -47,7 +46,8 @@ class PythonCalls(xbench.DatasetSource):
             )
         ids = {name: label for label, name in enumerate(names)}
         labelled = [function for function in functions if not ids.keys().isdisjoint(function.calls)]
-        train, test = ([each for each in labelled if _is_test(each) == side] for side in (False, True))
+        train = [function for function in labelled if not _is_test(function)]
+        test = [function for function in labelled if _is_test(function)]
         space = xbench.LabelSpace(len(names), names=names)
         return xbench.Dataset("python-calls", _rows(train, ids), _rows(test, ids), space)
 
@@ -67,7 +67,7 @@ def _rows(functions: list[Function], ids: dict[str, int]) -> xbench.Rows:
 def _library_functions(library: Path) -> list[Function]:
     """Parsing takes seconds, so it is done once for each build of Python and each version of the parser."""
     key = hashlib.sha256(f"{sys.version} {library}".encode() + Path(python_source.__file__).read_bytes())
-    cached = cache_folder() / "python-calls" / f"{key.hexdigest()[:16]}.json"
+    cached = xbench.cache_folder() / "python-calls" / f"{key.hexdigest()[:16]}.json"
     with suppress(OSError, ValueError, TypeError):
         return [Function(*fields) for fields in json.loads(cached.read_bytes())]
     logger.info("Making python-calls from the standard library of Python %s", platform.python_version())

@@ -7,12 +7,12 @@ from annotated_types import Ge, Le
 from scipy.sparse import csr_array
 
 import xbench
-from xbench_plugins.datasets.topic_model import World, draw_rows, new_world
+from xbench_plugins.datasets.topic_model import TopicModel, draw_rows, new_topic_model
 from xbench_plugins.kernels.arrays import Doubles, to_scipy, unit_rows
 from xbench_plugins.kernels.randomness import new_stream
 
 _MAX_NONZEROS = 2**31 - 1
-_WORLD, _TRAIN, _TEST = range(3)
+_MODEL, _TRAIN, _TEST = range(3)
 
 
 class Synthetic(xbench.DatasetSource):
@@ -44,11 +44,11 @@ class Synthetic(xbench.DatasetSource):
         test_rows = self.test_rows or max(1, self.rows // 4)
         labels_per_row = 1.0 if self.multiclass else self.labels_per_row
         if max(self.rows, test_rows) * max(self.nonzeros, labels_per_row) > _MAX_NONZEROS:
-            raise xbench.InputError("synthetic: that passes the limit of 2^31 - 1 non-zeros; ask for fewer rows")
-        world = new_world(new_stream(self.seed, _WORLD), self.labels, self.features, labels_per_row)
+            raise xbench.InputError("synthetic: that exceeds the limit of 2^31 - 1 non-zeros; ask for fewer rows")
+        model = new_topic_model(new_stream(self.seed, _MODEL), self.labels, self.features, labels_per_row)
 
         def draw(rows: int, part: int) -> tuple[csr_array, csr_array]:
-            words, labels = draw_rows(new_stream(self.seed, part), world, rows, self.nonzeros, labels_per_row)
+            words, labels = draw_rows(new_stream(self.seed, part), model, rows, self.nonzeros, labels_per_row)
             return to_scipy(words), to_scipy(labels)
 
         (words, labels), (test_words, test_labels) = draw(self.rows, _TRAIN), draw(test_rows, _TEST)
@@ -59,14 +59,14 @@ class Synthetic(xbench.DatasetSource):
             _tf_idf(test_words, idf),
             test_labels,
             name="synthetic",
-            label_features=_tf_idf(_label_word_counts(world), idf),
+            label_features=_tf_idf(_label_word_counts(model), idf),
         )
 
 
-def _label_word_counts(world: World) -> csr_array:
-    labels, each = world.label_words.shape
-    ids, starts = world.label_words.flatten(), np.arange(labels + 1) * each
-    return csr_array((np.ones(len(ids), np.float32), ids, starts), shape=(labels, len(world.word_ids)))
+def _label_word_counts(model: TopicModel) -> csr_array:
+    labels, each = model.label_words.shape
+    ids, starts = model.label_words.flatten(), np.arange(labels + 1) * each
+    return csr_array((np.ones(len(ids), np.float32), ids, starts), shape=(labels, len(model.word_ids)))
 
 
 def _tf_idf(counts: csr_array, idf: Doubles) -> csr_array:

@@ -22,12 +22,12 @@ LABELS_PER_TOPIC = 20
 TOPIC_WORDS, LABEL_WORDS = 200, 12
 NOISE_LABEL_SHARE = 0.15
 LABEL_WORD_SHARE, TOPIC_WORD_SHARE = 0.1, 0.25
-# Where a row wants nearly all of a small vocabulary, it settles for what this many draws an item give.
-PATIENCE = 20
+# A row that needs nearly all of a small vocabulary stops after this many draws for each item.
+MAX_DRAWS_PER_ITEM = 20
 
 
-class World(NamedTuple):
-    """What the training and the test rows have in common. Ids are shuffled, so that none betrays its frequency."""
+class TopicModel(NamedTuple):
+    """What the training and the test rows share. Ids are shuffled, so that they say nothing about frequency."""
 
     label_ids: Ids
     """The labels, the most frequent first."""
@@ -38,12 +38,12 @@ class World(NamedTuple):
     label_words: Ids
 
 
-def new_world(stream: Stream, labels: int, words: int, labels_per_row: float) -> World:
+def new_topic_model(stream: Stream, labels: int, words: int, labels_per_row: float) -> TopicModel:
     label_ids, word_ids, topics = (_shuffled(stream, n) for n in (labels, words, max(8, labels // LABELS_PER_TOPIC)))
     topic_places, topic_arc = topics / len(topics), 1 / len(topics)
     label_places = np.empty(labels)
     label_places[label_ids] = _places(labels)
-    return World(
+    return TopicModel(
         label_ids,
         word_ids,
         _draw_nearby(stream, label_ids, topic_places, topic_arc, max(40, int(8 * labels_per_row))),
@@ -52,12 +52,14 @@ def new_world(stream: Stream, labels: int, words: int, labels_per_row: float) ->
     )
 
 
-def draw_rows(stream: Stream, world: World, rows: int, nonzeros: int, labels_per_row: float) -> tuple[Csr, Csr]:
+def draw_rows(stream: Stream, model: TopicModel, rows: int, nonzeros: int, labels_per_row: float) -> tuple[Csr, Csr]:
     """Each row's word counts, and its labels. The ids within a row are not sorted."""
-    topics, word_counts, label_counts = _draw_outlines(stream, len(world.topic_labels), rows, nonzeros, labels_per_row)
-    labels, words = _room_for(label_counts, len(world.label_ids)), _room_for(word_counts, len(world.word_ids))
-    _draw_labels(stream, world, topics, label_counts, labels)
-    _draw_words(stream, world, topics, word_counts, labels, words)
+    topics, word_counts, label_counts = _draw_topics_and_sizes(
+        stream, len(model.topic_labels), rows, nonzeros, labels_per_row
+    )
+    labels, words = _allocate(label_counts, len(model.label_ids)), _allocate(word_counts, len(model.word_ids))
+    _draw_labels(stream, model, topics, label_counts, labels)
+    _draw_words(stream, model, topics, word_counts, labels, words)
     return _trimmed(words), _trimmed(labels)
 
 
@@ -67,7 +69,7 @@ def _shuffled(stream: Stream, count: int) -> Ids:
     return ids
 
 
-def _room_for(counts: Offsets, columns: int) -> Csr:
+def _allocate(counts: Offsets, columns: int) -> Csr:
     total = int(np.minimum(counts, columns).sum())
     return Csr(np.zeros(len(counts) + 1, np.int64), np.empty(total, np.int32), np.ones(total, np.float32), columns)
 
@@ -116,7 +118,7 @@ def _draw_nearby(stream: Stream, ids: Ids, places: Doubles, arc: float, each: in
 
 
 @kernel
-def _draw_outlines(
+def _draw_topics_and_sizes(
     stream: Stream, topic_count: int, rows: int, nonzeros: int, labels_per_row: float
 ) -> tuple[Offsets, Offsets, Offsets]:
     """Each row's topic, number of words and number of labels. The last is negative binomial, so some rows are long."""
@@ -132,16 +134,16 @@ def _draw_outlines(
 
 
 @kernel
-def _draw_labels(stream: Stream, world: World, topics: Offsets, counts: Offsets, labels: Csr) -> None:
+def _draw_labels(stream: Stream, model: TopicModel, topics: Offsets, counts: Offsets, labels: Csr) -> None:
     last_row = np.full(labels.columns, -1, np.int32)
     end = 0
     for row in range(len(topics)):
         full = end + min(counts[row], labels.columns)
-        for _ in range(PATIENCE * counts[row]):
+        for _ in range(MAX_DRAWS_PER_ITEM * counts[row]):
             if next_uniform(stream) < NOISE_LABEL_SHARE:
-                label = world.label_ids[_power_law(stream, labels.columns, EXPONENT)]
+                label = model.label_ids[_power_law(stream, labels.columns, EXPONENT)]
             else:
-                label = world.topic_labels[topics[row], _power_law(stream, world.topic_labels.shape[1], EXPONENT)]
+                label = model.topic_labels[topics[row], _power_law(stream, model.topic_labels.shape[1], EXPONENT)]
             if last_row[label] != row:
                 last_row[label], labels.ids[end] = row, label
                 end += 1
@@ -151,21 +153,21 @@ def _draw_labels(stream: Stream, world: World, topics: Offsets, counts: Offsets,
 
 
 @kernel
-def _draw_words(stream: Stream, world: World, topics: Offsets, counts: Offsets, labels: Csr, words: Csr) -> None:
+def _draw_words(stream: Stream, model: TopicModel, topics: Offsets, counts: Offsets, labels: Csr, words: Csr) -> None:
     last_entry = np.full(words.columns, -1, np.int64)
     end = 0
     for row in range(len(topics)):
         start, full = end, end + min(counts[row], words.columns)
         own_labels = labels.ids[labels.starts[row] : labels.starts[row + 1]]
-        for _ in range(PATIENCE * counts[row]):
+        for _ in range(MAX_DRAWS_PER_ITEM * counts[row]):
             source = next_uniform(stream)
             if source < LABEL_WORD_SHARE:
                 label = own_labels[next_below(stream, len(own_labels))]
-                word = world.label_words[label, next_below(stream, LABEL_WORDS)]
+                word = model.label_words[label, next_below(stream, LABEL_WORDS)]
             elif source < LABEL_WORD_SHARE + TOPIC_WORD_SHARE:
-                word = world.topic_words[topics[row], _power_law(stream, TOPIC_WORDS, EXPONENT)]
+                word = model.topic_words[topics[row], _power_law(stream, TOPIC_WORDS, EXPONENT)]
             else:
-                word = world.word_ids[_power_law(stream, words.columns, BACKGROUND_EXPONENT)]
+                word = model.word_ids[_power_law(stream, words.columns, BACKGROUND_EXPONENT)]
             if last_entry[word] >= start:
                 words.values[last_entry[word]] += 1
             else:

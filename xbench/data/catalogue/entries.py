@@ -27,7 +27,7 @@ class Entry:
     """The name as published tables spell it."""
     credit: str
     shape: dict[str, int]
-    """Those of `train_rows`, `test_rows`, `features` and `labels` that are known."""
+    """`train_rows`, `test_rows`, `features` and `labels`, where known."""
     shape_tolerance: float = 0.0
     """Files with no header do not state their shape, and two readers may count it a little differently."""
     propensity_a: float
@@ -37,7 +37,7 @@ class Entry:
     """Whether a person must pick this data set's files out of a download that holds several."""
     mirrors: list[Mirror]
 
-    def misfit(self, shape: dict[str, int]) -> str | None:
+    def shape_mismatch(self, shape: dict[str, int]) -> str | None:
         """How a shape differs from this entry's, or None if it does not."""
         differences = [
             f"{shape[key]:,} {key.replace('_', ' ')}, not {size:,}"

@@ -1,4 +1,4 @@
-"""From a catalogue name to a checked data set: a folder of the user's, an earlier download, or each mirror in turn."""
+"""From a catalogue name to a checked data set: the user's own copy, an earlier download, or each mirror in turn."""
 
 import logging
 import shutil
@@ -11,9 +11,13 @@ from filelock import FileLock
 from xbench.data.catalogue.entries import Entry, Mirror, entry
 from xbench.dataset import DEFAULT_A, DEFAULT_B, Dataset
 from xbench.errors import InputError
-from xbench.storage.atomic import cache_folder
+from xbench.storage.atomic import atomic_folder, cache_folder, replace_folder
+from xbench.storage.streams import open_data
 
 Reader = Callable[[Path], Dataset]
+
+MAX_DOWNLOAD_BYTES = 64 * 2**30
+_TIMEOUT_SECONDS = (10, 60)  # to connect, and between two chunks
 
 logger = logging.getLogger(__name__)
 
@@ -24,21 +28,30 @@ def download_folder(name: str) -> Path:
 
 
 def load(name: str, read: Reader, local: Path | None = None) -> Dataset:
-    """The data set, read by `read` from the folder `local` if there is one, and otherwise from a download."""
+    """Load a data set of the catalogue, downloading it on first use.
+
+    Args:
+        name: Its name in the catalogue.
+        read: Reads a file or a folder with the user's options.
+        local: The user's own copy, if there is one. Nothing is downloaded then.
+
+    Raises:
+        InputError: If no mirror works, or the files are not this data set.
+    """
     wanted = entry(name)
     if local is None:
-        return replace(_as_listed(_downloaded(wanted, read), wanted), catalogue_entry=wanted.name)
+        return replace(_with_entry_settings(_downloaded(wanted, read), wanted), catalogue_entry=wanted.name)
     dataset = read(local)
-    if misfit := wanted.misfit(_shape(dataset)):
+    if mismatch := wanted.shape_mismatch(_shape(dataset)):
         logger.warning(
             "%s is not the catalogue's %s (it has %s), so the catalogue's A and B and published figures do not apply",
-            *(local, wanted.title, misfit),
+            *(local, wanted.title, mismatch),
         )
         return replace(dataset, name=wanted.name)
-    return _as_listed(dataset, wanted)
+    return _with_entry_settings(dataset, wanted)
 
 
-def _as_listed(dataset: Dataset, wanted: Entry) -> Dataset:
+def _with_entry_settings(dataset: Dataset, wanted: Entry) -> Dataset:
     if wanted.needs_filter and dataset.excluded is None:
         logger.warning(
             "%s has no filter file, so its figures cannot be compared with published ones; "
@@ -54,7 +67,7 @@ def _as_listed(dataset: Dataset, wanted: Entry) -> Dataset:
 def _downloaded(wanted: Entry, read: Reader) -> Dataset:
     folder = download_folder(wanted.name)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(_beside(folder, "lock")):
+    with FileLock(_sibling(folder, "lock")):
         if not _contents(folder):
             return _from_mirrors(wanted, read, folder)
         try:
@@ -64,16 +77,17 @@ def _downloaded(wanted: Entry, read: Reader) -> Dataset:
 
 
 def _from_mirrors(wanted: Entry, read: Reader, folder: Path) -> Dataset:
-    rejected = _beside(folder, "rejected")
+    rejected = _sibling(folder, "rejected")
     for mirror in [] if wanted.manual else wanted.mirrors:
         try:
             _download(mirror, folder)
             dataset = _read_checked(folder, wanted, read)
         except InputError as error:
-            # A whole download may have taken hours, and the fault may lie in the options or in the catalogue.
-            if kept := _contents(folder):
-                _move(folder, rejected)
-            where = f" (its files are kept in {rejected})" if kept else ""
+            where = ""
+            if _contents(folder):
+                # The download may have taken hours, and the mistake may be in the options or in the catalogue.
+                replace_folder(folder, rejected)
+                where = f" (its files are kept in {rejected})"
             logger.warning("the copy of %s from %s failed: %s%s", wanted.title, mirror.offered_by, error, where)
         else:
             shutil.rmtree(rejected, ignore_errors=True)
@@ -83,24 +97,35 @@ def _from_mirrors(wanted: Entry, read: Reader, folder: Path) -> Dataset:
 
 
 def _download(mirror: Mirror, folder: Path) -> None:
-    """The folder appears only when every file is whole."""
-    from xbench.data.catalogue.download import download
+    """The folder appears only when every file is complete and checked."""
+    import gdown
+    import pooch
 
-    partial = _beside(folder, "partial")
-    try:
-        shutil.rmtree(partial, ignore_errors=True)
+    def transfer(url: str, path: str, _: object) -> None:
+        # gdown takes any address, and answers Google Drive's confirmation page.
+        gdown.download(url, path, use_cookies=False, timeout=_TIMEOUT_SECONDS, retries=1, progress=_check_size)
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    with atomic_folder(folder) as staged:
         for name, url in mirror.files.items():
-            download(url, partial / name, mirror.md5.get(name))
-        _move(partial, folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+            checksum = f"md5:{mirror.md5[name]}" if name in mirror.md5 else None
+            try:
+                pooch.retrieve(url, checksum, name, staged, downloader=transfer)
+                open_data(staged / name).close()  # refuses a web page, such as one that asks to sign in
+            except (OSError, ValueError, gdown.exceptions.DownloadError) as error:
+                raise InputError(" ".join(str(error).split())) from error
+
+
+def _check_size(received: int, total: int | None) -> None:
+    if max(received, total or 0) > MAX_DOWNLOAD_BYTES:
+        raise InputError(f"the file is larger than the limit of {MAX_DOWNLOAD_BYTES // 2**30} GiB for a download")
 
 
 def _read_checked(folder: Path, wanted: Entry, read: Reader) -> Dataset:
     contents = _contents(folder)
     dataset = read(contents[0] if len(contents) == 1 else folder)
-    if misfit := wanted.misfit(_shape(dataset)):
-        raise InputError(f"the files are not {wanted.title}: they have {misfit}")
+    if mismatch := wanted.shape_mismatch(_shape(dataset)):
+        raise InputError(f"the files are not {wanted.title}: they have {mismatch}")
     return dataset
 
 
@@ -115,13 +140,8 @@ def _contents(folder: Path) -> list[Path]:
     return [path for path in folder.glob("*") if not path.name.startswith(".")]
 
 
-def _beside(folder: Path, suffix: str) -> Path:
+def _sibling(folder: Path, suffix: str) -> Path:
     return folder.with_name(f"{folder.name}.{suffix}")
-
-
-def _move(source: Path, target: Path) -> None:
-    shutil.rmtree(target, ignore_errors=True)
-    source.rename(target)
 
 
 def _shape(dataset: Dataset) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""The mirror as a run uses it, with its real process."""
+"""Tracking as a run uses it, with the real worker process."""
 
 import socket
 import subprocess
@@ -12,15 +12,12 @@ from mlflow.artifacts import load_text
 
 from tests.tracking.folders import add, client_of, log_point, runs_of
 from xbench.results.folder import ResultsFolder
-from xbench.tracking import Mirror, sqlite_store, sync
-from xbench.tracking import sync as control
-from xbench.tracking.desired_state import Contents
-from xbench.tracking.target import Target
+from xbench.tracking import Tracker, sync
 
-HOLD_A_MIRROR = """
+TRACK_FOR_EVER = """
 import sys, time
-from xbench.results.mirror import Mirror
-with Mirror(sys.argv[1]):
+from xbench.tracking import Tracker
+with Tracker(sys.argv[1]):
     time.sleep(600)
 """
 
@@ -35,7 +32,9 @@ def eventually(condition):
 
 def workers(parent=None):
     children = psutil.Process(parent).children()
-    return [child for child in children if child.status() != "zombie" and "mirror.worker" in " ".join(child.cmdline())]
+    return [
+        child for child in children if child.status() != "zombie" and "tracking.worker" in " ".join(child.cmdline())
+    ]
 
 
 @pytest.fixture
@@ -46,20 +45,20 @@ def silent_server(monkeypatch):
         yield listener
 
 
-def test_a_run_is_mirrored_live_then_needs_no_process_until_it_moves(tmp_path, monkeypatch, reports, warnings):
+def test_a_run_is_synced_live_then_needs_no_process_until_it_moves(tmp_path, monkeypatch, reports, warnings):
     folder = ResultsFolder.create(tmp_path / "odd ?%41# name").path
-    with Mirror(folder) as mirror:
+    with Tracker(folder) as tracker:
         log_point(folder, 0, {"loss": 1.0})
-        mirror.notify()
-        eventually(lambda: sqlite_store.is_current(Target.of(folder), Contents.of(folder)))
+        tracker.notify()
+        eventually(lambda: (folder / "mlflow.db").exists() and b"training/loss" in (folder / "mlflow.db").read_bytes())
         add(folder)
-        mirror.notify()
+        tracker.notify()
     assert not workers()
 
-    with monkeypatch.context() as patch, Mirror(folder) as mirror:
-        patch.setattr(control, "_Worker", None)
+    with monkeypatch.context() as patch, Tracker(folder) as tracker:
+        patch.setattr("xbench.tracking.tracker._start_worker", None)
         add(folder)  # asked for again, and the same
-        mirror.notify()
+        tracker.notify()
 
     moved = folder.rename(tmp_path / "moved")
     sync(moved)
@@ -80,18 +79,18 @@ def test_two_runs_in_a_new_folder_leave_each_series_once(tmp_path, reports, warn
 
 
 def test_a_silent_server_costs_a_bounded_wait_and_one_warning(tmp_path, monkeypatch, silent_server, reports, warnings):
-    monkeypatch.setattr(control, "SERVER_SECONDS", 0.5)
+    monkeypatch.setattr("xbench.tracking.tracker.SERVER_SECONDS", 0.5)
     add(tmp_path)
-    with Mirror(tmp_path):
+    with Tracker(tmp_path):
         pass
     (warning,) = warnings
     assert "more than 0.5 seconds" in warning and "secret" not in warning
     assert not workers()
 
 
-def test_ctrl_c_makes_no_last_pass(tmp_path, silent_server, reports, warnings):
+def test_ctrl_c_makes_no_last_sync(tmp_path, silent_server, reports, warnings):
     add(tmp_path)
-    with pytest.raises(KeyboardInterrupt), Mirror(tmp_path):
+    with pytest.raises(KeyboardInterrupt), Tracker(tmp_path):
         eventually(workers)
         raise KeyboardInterrupt
     assert not (workers() or reports or warnings)
@@ -99,7 +98,7 @@ def test_ctrl_c_makes_no_last_pass(tmp_path, silent_server, reports, warnings):
 
 def test_the_worker_does_not_outlive_a_killed_run(tmp_path, silent_server):
     add(tmp_path)
-    with subprocess.Popen([sys.executable, "-c", HOLD_A_MIRROR, tmp_path]) as run:
+    with subprocess.Popen([sys.executable, "-c", TRACK_FOR_EVER, tmp_path]) as run:
         try:
             (worker,) = eventually(lambda: workers(run.pid))
         finally:
@@ -110,7 +109,7 @@ def test_the_worker_does_not_outlive_a_killed_run(tmp_path, silent_server):
 def test_it_can_be_turned_off(tmp_path, monkeypatch):
     monkeypatch.setenv("XBENCH_MLFLOW", "off")
     add(tmp_path)
-    with Mirror(tmp_path) as mirror:
-        mirror.notify()
+    with Tracker(tmp_path) as tracker:
+        tracker.notify()
     sync(tmp_path)
     assert not list(tmp_path.glob("mlflow*"))
