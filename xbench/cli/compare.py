@@ -1,7 +1,6 @@
 """`xbench compare`."""
 
 import dataclasses
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +13,7 @@ from xbench.errors import InputError
 
 def command(
     a: Annotated[str, typer.Argument(metavar="A", help="The baseline: a results folder, or a learner.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="What is compared with it: another of the same kind.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The folder or learner to compare with A.")],
     folder: Annotated[
         Path | None, typer.Argument(metavar="DIR", help="For two learners, their folder, if not xbench-results.")
     ] = None,
@@ -33,7 +32,7 @@ def command(
     from xbench.report.sections import comparison
     from xbench.results.folder import ResultsFolder
 
-    if folder is None and _are_folders(a, b):
+    if folder is None and (ResultsFolder.exists(a) or ResultsFolder.exists(b)):
         old, new = (Side(str(each.path), each, each.results()) for each in map(ResultsFolder, (a, b)))
     else:
         shared = ResultsFolder(folder or "xbench-results")
@@ -48,9 +47,3 @@ def command(
         terminal.print_blocks(comparison.blocks(old, new, found), out)
     if fail_on_regression and any(each.is_regression for each in found):
         raise typer.Exit(1)
-
-
-def _are_folders(*names: str) -> bool:
-    """A folder that merely shares a learner's name, such as its package, does not count."""
-    # Unlike Path.exists, this does not raise for a variant's name that is too long to be a file's.
-    return any(os.path.exists(Path(name, "format.json")) for name in names)  # noqa: PTH110

@@ -32,7 +32,7 @@ def command(
         bool, typer.Option("--transductive", help="The tool saw the test rows in training.")
     ] = False,
     labels_are: Annotated[
-        Literal["ids", "names"] | None, typer.Option(help="Settles labels that could be either.")
+        Literal["ids", "names"] | None, typer.Option(help="How to read labels that could be ids or names.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result record.")] = False,
     *,
@@ -47,7 +47,8 @@ def command(
     from xbench.external.score import add_to_folder, score_predictions
     from xbench.tracking import sync
 
-    asked, level = selection(None, None, metrics, ks), protocol.parse_level(reveal)
+    asked = selection(None, None, metrics, ks)
+    level = protocol.parse_level(reveal)
     keys = scoring.metric_keys(asked.metrics or scoring.DEFAULT_METRICS, asked.ks or scoring.DEFAULT_KS)
     dataset = load_dataset(data, **read_options)
     scores = read_scores(predictions, len(dataset.test), dataset.label_space, labels_are)
@@ -81,6 +82,7 @@ def _print_metrics(record: dict[str, Any]) -> None:
     ks = sorted({int(key.rpartition("@")[2]) for key in metrics})
     table = Table("%", *(Column(f"@{k}", justify="right") for k in ks), box=box.SIMPLE_HEAD)
     for name in names:
-        table.add_row(name, *(f"{100 * metrics[key]:.2f}" if (key := f"{name}@{k}") in metrics else "" for k in ks))
+        values = [metrics.get(f"{name}@{k}") for k in ks]
+        table.add_row(name, *("" if value is None else f"{100 * value:.2f}" for value in values))
     applied = "with its filter" if record["filtered"] else "no filter"
     out.print("{variant} on {dataset} ({0}), reveal {reveal}, seed {seed}".format(applied, **record), table)

@@ -1,4 +1,4 @@
-"""What `xbench data info` says of a data set: its shape, its tail, and what would make its figures misleading."""
+"""The summary that `xbench data info` prints: a data set's shape, its label frequencies, and warnings."""
 
 from typing import Any
 
@@ -12,8 +12,8 @@ _TAIL_BANDS = ((0, 0), (1, 1), (2, 5), (6, 20), (21, 100), (101, None))
 _NEAR_UNIT_LENGTH = (0.5, 2.0)
 _BLOCK_ROWS = 2**14
 _WARNINGS = {
-    "test_rows_also_in_training": "test rows with the very features of a training row: {:,}. "
-    "They reward memory; if rows come in groups, split by --split group:COLUMN",
+    "test_rows_also_in_training": "test rows with the same features as a training row: {:,}. "
+    "They reward memorisation; if rows come in groups, split by --split group:COLUMN",
     "rows_without_features": "rows with no features: {:,}. Only their revealed labels can tell them apart",
     "train_rows_without_labels": "training rows with no labels: {:,}",
     "test_rows_without_labels": "test rows with no labels: {:,}. Each scores 0 in P@k and nDCG@k",
@@ -24,7 +24,7 @@ _WARNINGS = {
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
-    """Plain JSON values. The means and the tail are those of the training rows."""
+    """Summarise a data set as JSON values. The means and the label frequencies are those of the training rows."""
     train, space = dataset.train, dataset.label_space
     rows, features = train.features.shape
     nonzeros = train.features.nnz if isinstance(train.features, csr_array) else int(np.count_nonzero(train.features))
@@ -63,7 +63,8 @@ def _band(counts: NDArray[np.int64], low: int, high: int | None) -> dict[str, An
 
 
 def _checks(dataset: Dataset, counts: NDArray[np.int64]) -> dict[str, int]:
-    (train_hashes, train_lengths), (test_hashes, test_lengths) = _profile(dataset.train), _profile(dataset.test)
+    train_hashes, train_lengths = _hashes_and_lengths(dataset.train)
+    test_hashes, test_lengths = _hashes_and_lengths(dataset.test)
     lengths = np.concatenate([train_lengths, test_lengths])
     shortest, longest = _NEAR_UNIT_LENGTH
     found = {
@@ -77,8 +78,8 @@ def _checks(dataset: Dataset, counts: NDArray[np.int64]) -> dict[str, int]:
     return {name: int(flags.sum()) for name, flags in found.items()}
 
 
-def _profile(rows: Rows) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """A hash of each row's features, and their length."""
+def _hashes_and_lengths(rows: Rows) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """A hash of each row's features, and each row's Euclidean length."""
     hashes, lengths = np.empty(len(rows), np.int64), np.empty(len(rows))
     for start in range(0, len(rows), _BLOCK_ROWS):
         span = slice(start, start + _BLOCK_ROWS)

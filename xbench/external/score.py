@@ -1,4 +1,4 @@
-"""From another tool's scores to a result like any other."""
+"""Scoring another tool's predictions, and storing them as an ordinary result."""
 
 import hashlib
 import logging
@@ -35,8 +35,9 @@ def score_predictions(
     seed: int,
     transductive: bool,
 ) -> tuple[Result, Ranking]:
-    """The result, and its ranking after removal."""
-    trial, k = protocol.trial(dataset, level, seed), scoring.deepest(keys)
+    """Score a rows × labels matrix. Returns the result, and its ranking without revealed or excluded labels."""
+    trial = protocol.trial(dataset, level, seed)
+    k = scoring.deepest(keys)
     depth = max(k, protocol.DEFAULT_DEPTH)
     ranking = _top_after_removal(scores, trial.removed, depth)
     _warn_if_short(ranking, scores, trial.removed, k)
@@ -58,7 +59,7 @@ def score_predictions(
 
 
 def add_to_folder(result: Result, ranking: Ranking, dataset: Dataset, path: Path) -> Result:
-    """Store the result. It may take the place of earlier predictions of its name, but not of a run's result."""
+    """Store the result. It may replace earlier predictions of the same name, but not a run's result."""
     folder = ResultsFolder.create(path)
     if any(old.variant == result.variant and SOURCE not in old.diagnostics for old in folder.results()):
         raise InputError(f"{path} has results of a run under the name '{result.variant}'; choose another --name")
@@ -70,19 +71,19 @@ def _top_after_removal(scores: csr_array, removed: csr_array, depth: int) -> Ran
     batches = []
     for start in range(0, scores.shape[0], protocol.BATCH_ROWS):
         rows = slice(start, start + protocol.BATCH_ROWS)
-        losses = removed[rows]
-        ranking = Ranking.from_scores(scores[rows], depth + int(np.diff(losses.indptr).max()))
-        batches.append(protocol.remove(ranking, losses, depth))
+        removed_here = removed[rows]
+        ranking = Ranking.from_scores(scores[rows], depth + int(np.diff(removed_here.indptr).max()))
+        batches.append(protocol.remove(ranking, removed_here, depth))
     return Ranking(np.vstack([each.labels for each in batches]), np.vstack([each.scores for each in batches]))
 
 
 def _warn_if_short(ranking: Ranking, scores: csr_array, removed: csr_array, k: int) -> None:
-    losses = np.diff(removed.indptr)
-    short = (ranking.labels != PAD).sum(axis=1) < np.minimum(k, scores.shape[1] - losses)
+    removed_counts = np.diff(removed.indptr)
+    short = (ranking.labels != PAD).sum(axis=1) < np.minimum(k, scores.shape[1] - removed_counts)
     if short.any():
         by_removal = short & (np.diff(scores.indptr) >= k)
         logger.warning(
             "%d of %d rows have fewer than %d labels (%d because revealed or excluded labels were removed), "
             "and the gaps count as misses; predict %d labels a row",
-            *(short.sum(), len(short), k, by_removal.sum(), min(k + losses.max(), scores.shape[1])),
+            *(short.sum(), len(short), k, by_removal.sum(), min(k + removed_counts.max(), scores.shape[1])),
         )

@@ -1,1 +1,1 @@
-"""The results folder, which is the truth, and the statistics and the MLflow mirror that are drawn from it."""
+"""The results folder and its records. Reports and MLflow are views that can be rebuilt from it."""

@@ -7,13 +7,10 @@ import json
 import logging
 import os
 import time
-import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
-
-import numpy as np
 
 from xbench.dataset import Dataset
 from xbench.errors import InputError
@@ -21,11 +18,11 @@ from xbench.metric import Outcome
 from xbench.ranking import Ranking
 from xbench.results.record import Result, digest
 from xbench.results.stored_dataset import StoredDataset
-from xbench.storage.atomic import atomic_write, read_versioned, write_json
+from xbench.storage.atomic import read_versioned, write_json
+from xbench.storage.serialize import READ_ERRORS, load_arrays, save_arrays
 
 FORMAT, VERSION = "xbench-results", 1
 _HEADER = "format.json"
-_READ_ERRORS = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)
 
 logger = logging.getLogger(__name__)
 
@@ -111,8 +108,7 @@ class ResultsFolder:
         """Store the result as the current one. A failure never replaces a success with the same key."""
         result = replace(result, recorded_at=time.time())
         if ranking is not None:
-            with atomic_write(self.ranking_path(result.key)) as file:
-                np.savez(file, labels=ranking.labels, scores=ranking.scores)
+            save_arrays(self.ranking_path(result.key), {"labels": ranking.labels, "scores": ranking.scores})
         if result.status == "ok" or not self.finished(result.key, result.variant):
             write_json(self._record_path(result.key, result.variant), replace(result, reused=False).to_json())
         return result
@@ -139,7 +135,7 @@ class ResultsFolder:
             path = self._dataset_path(fingerprint)
             try:
                 self._datasets[fingerprint] = StoredDataset.load(path)
-            except _READ_ERRORS as error:
+            except READ_ERRORS as error:
                 raise InputError(f"{path} is missing or damaged; run its data set again to restore it") from error
         return self._datasets[fingerprint]
 
@@ -147,9 +143,8 @@ class ResultsFolder:
         """A result's stored ranking. Raises `InputError` if its file is missing or damaged."""
         path = self.ranking_path(result.key)
         try:
-            with np.load(path, allow_pickle=False) as arrays:
-                return Ranking(arrays["labels"], arrays["scores"])
-        except _READ_ERRORS as error:
+            return Ranking(**load_arrays(path))
+        except READ_ERRORS as error:
             raise InputError(f"{path} is missing or damaged; run {result.variant} again with --force") from error
 
     def outcome(self, result: Result) -> Outcome:
@@ -187,5 +182,5 @@ def _read_records(paths: Iterable[Path]) -> Iterator[Result]:
     for path in paths:
         try:
             yield Result.from_json(json.loads(path.read_bytes()))
-        except _READ_ERRORS as error:
+        except READ_ERRORS as error:
             logger.warning("%s is damaged and is left out (%s); run it again to restore it", path, error)

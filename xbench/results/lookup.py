@@ -1,4 +1,4 @@
-"""Finding the stored result that a person means, and building its learner again."""
+"""Finding the stored result that a user names, and rebuilding its learner."""
 
 from pathlib import Path
 
@@ -16,42 +16,63 @@ from xbench.specs.parse import configure, learner_class, parse_spec
 def recall_learner(
     folder: Path, dataset: Dataset, spec: str | None, variant: str | None, level: Level | None, seed: int
 ) -> tuple[Learner, Result]:
-    """An unfitted learner with a result's parameters, and that result. Settings in `spec` override the stored."""
+    """Rebuild the learner of a stored result.
+
+    Args:
+        folder: The results folder.
+        dataset: The data set that the result is for.
+        spec: The learner, as in `-l`. Its settings override the stored ones.
+        variant: The result's variant, if the learner has several.
+        level: The result's level, if the parameters differ by level.
+        seed: The result's seed, if the parameters differ by seed.
+
+    Returns:
+        An unfitted learner with the result's parameters, and the result.
+
+    Raises:
+        InputError: If no result matches, or several with different parameters do.
+    """
     name, overrides = parse_spec(spec) if spec else (None, {})
     kind = learner_class(name) if name else None
     found = [each for each in ResultsFolder(folder).results() if each.status == "ok"]
-    if not (found := [each for each in found if each.fingerprint == dataset.fingerprint]):
+    found = [each for each in found if each.fingerprint == dataset.fingerprint]
+    if not found:
         raise InputError(f"{folder} has no result for {dataset.name} as read now; use the run's data and its flags")
     if variant is not None:
         variants = {each.variant for each in found}
-        if not (found := [each for each in found if each.variant == variant]):
+        if variant not in variants:
             raise unknown_name("variant", variant, variants)
-    if kind and not (found := [each for each in found if each.learner.rpartition(":")[2] == learner_name(kind)]):
+        found = [each for each in found if each.variant == variant]
+    if kind:
+        found = [each for each in found if each.learner.rpartition(":")[2] == learner_name(kind)]
+    if not found:
         raise InputError(f"{folder} has no such result of {name} on {dataset.name}; see `xbench report {folder}`")
-    result = _only(found, level, seed, folder)
+    result = _choose(found, level, seed, folder)
     kind = kind or _installed(result.learner)
     _check_wrapped(kind, {key: value for key, value in result.params.items() if key not in overrides})
     return configure(kind, result.params | overrides, result.learner), result
 
 
-def _only(found: list[Result], level: Level | None, seed: int, folder: Path) -> Result:
-    """Tuned results come before the others. Levels and seeds need naming only where their parameters differ."""
+def _choose(found: list[Result], level: Level | None, seed: int, folder: Path) -> Result:
+    """Prefer tuned results. A level or seed must be named only where the parameters depend on it."""
     found = [each for each in found if each.tuning] or found
-    if len(variants := sorted({each.variant for each in found})) > 1:
+    variants = sorted({each.variant for each in found})
+    if len(variants) > 1:
         raise InputError(f"{folder} has results for {', '.join(variants)}; choose one with --variant")
     levels = ", ".join(map(str, ascending(each.reveal for each in found)))
-    if not (found := [each for each in found if level in (None, each.reveal)]):
+    found = [each for each in found if level in (None, each.reveal)]
+    if not found:
         raise InputError(f"{folder} has no result of {variants[0]} at level {level}; its levels are {levels}")
     found = [each for each in found if each.seed == seed] or found
     if len({digest(each.params) for each in found}) > 1:
         if len({each.reveal for each in found}) > 1:
-            raise InputError(f"{variants[0]} has other parameters at each of the levels {levels}; choose with --reveal")
-        raise InputError(f"{variants[0]} has other parameters for each seed; choose with --seed")
+            raise InputError(f"{variants[0]} has different parameters at the levels {levels}; choose with --reveal")
+        raise InputError(f"{variants[0]} has different parameters for each seed; choose with --seed")
     return found[0]
 
 
 def _installed(name: str) -> type[Learner]:
-    """A results folder never chooses a file to import."""
+    """Look in the registry only: a results folder must never cause a file to be imported."""
     if name not in registry().names("learners"):
         raise InputError(f"no installed plugin offers the learner '{name}'; name its class with -l FILE.py:CLASS")
     return registry().get("learners", name)

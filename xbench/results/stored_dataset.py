@@ -15,14 +15,15 @@ from xbench.dataset import Dataset, inverse_propensities, label_counts
 from xbench.metric import Outcome
 from xbench.ranking import Ranking
 from xbench.results.record import Result
-from xbench.storage.atomic import atomic_write
-from xbench.storage.serialize import Arrays, pack, unpack
+from xbench.storage.serialize import Arrays, load_arrays, pack, save_arrays, unpack
 
 _EXCERPT_CHARACTERS = 160
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StoredDataset:
+    """The test labels and the label statistics of a data set. The field names are part of the stored format."""
+
     train_rows: int
     test_labels: csr_array
     excluded: csr_array | None
@@ -60,14 +61,13 @@ class StoredDataset:
         arrays: Arrays = {}
         tree = {field.name: pack(getattr(self, field.name), arrays) for field in dataclasses.fields(self)}
         arrays["json"] = np.frombuffer(json.dumps(tree).encode(), np.uint8)
-        with atomic_write(path) as file:
-            np.savez_compressed(file, allow_pickle=False, **arrays)
+        save_arrays(path, arrays, compress=True)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with np.load(path, allow_pickle=False) as arrays:
-            tree = json.loads(arrays["json"].tobytes())
-            return cls(**{name: unpack(value, arrays) for name, value in tree.items()})
+        arrays = load_arrays(path)
+        tree = json.loads(arrays["json"].tobytes())
+        return cls(**{name: unpack(value, arrays) for name, value in tree.items()})
 
 
 def describe(dataset: Dataset) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What changed from one set of results, A, to another, B, and whether chance explains it."""
+"""The differences between two sets of results, A and B, with their intervals and tests."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from xbench.protocol import Level, ascending
 from xbench.report.analysis import statistics
 from xbench.report.analysis.leaderboard import by_dataset, grouped
 from xbench.report.analysis.metric_keys import k_of, leading_keys
-from xbench.report.analysis.rescoring import Measurement, Measurer
+from xbench.report.analysis.rescoring import Measurement, Rescorer
 from xbench.report.analysis.selection import Selection
 from xbench.report.formatting import level_name, listed
 from xbench.results.folder import ResultsFolder
@@ -29,7 +29,7 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
-    """What `xbench compare --json` prints. Figures are fractions, and `difference` is B less A."""
+    """What `xbench compare --json` prints. Figures are fractions, and `difference` is B minus A."""
 
     dataset: str
     variant_a: str
@@ -55,13 +55,14 @@ def learner_side(folder: ResultsFolder, results: Sequence[Result], name: str) ->
     own = [each for each in results if each.variant == name] or [each for each in results if each.learner == name]
     if not own:
         raise InputError(f"{folder.path}: {unknown_name('learner', name, (each.variant for each in results))}")
-    if len(variants := sorted({result.variant for result in own})) > 1:
+    variants = sorted({result.variant for result in own})
+    if len(variants) > 1:
         raise InputError(f"{name} has several variants in {folder.path}; name one of {listed(variants)}")
     return Side(name, folder, own)
 
 
 def differences(a: Side, b: Side, selection: Selection) -> list[Difference]:
-    """For each data set, learner and level that both have, with Holm's correction over all of them."""
+    """Compare each data set, learner and level that both sides have, with Holm's correction over all of them."""
     found: list[Difference] = []
     partners = _partners(a, b)
     in_b = grouped(b.results, lambda result: (result.data_id, result.variant, result.reveal))
@@ -82,7 +83,7 @@ def differences(a: Side, b: Side, selection: Selection) -> list[Difference]:
         raise InputError(
             f"{a.name} and {b.name} have nothing to compare; run both on the same data, propensities and levels"
         )
-    return _judged(found)
+    return _with_verdicts(found)
 
 
 def _partners(a: Side, b: Side) -> dict[str, str]:
@@ -109,8 +110,8 @@ def _compare(blank: Difference, a: Side, b: Side, keys: Sequence[str]) -> Iterat
 
 
 def _measure(side: Side, keys: Sequence[str]) -> Mapping[str, Measurement]:
-    """Strict, as a check that quietly tests nothing would pass."""
-    measured = Measurer(side.folder, keys, strict=True).measure(side.results)
+    """A missing figure is an error here, or a regression check could pass without testing anything."""
+    measured = Rescorer(side.folder, keys, strict=True).measure(side.results)
     for key in keys:
         if key not in measured:
             variant = side.results[0].variant
@@ -118,12 +119,13 @@ def _measure(side: Side, keys: Sequence[str]) -> Mapping[str, Measurement]:
     return measured
 
 
-def _judged(found: Sequence[Difference]) -> list[Difference]:
+def _with_verdicts(found: Sequence[Difference]) -> list[Difference]:
     adjusted = iter(statistics.holm(np.array([each.p_value for each in found if each.p_value is not None])).tolist())
     judged = []
     for each in found:
         if each.p_value is not None and each.difference is not None:
-            each = replace(each, p_value=(p_value := next(adjusted)), verdict="same")
+            p_value = next(adjusted)
+            each = replace(each, p_value=p_value, verdict="same")
             if p_value < statistics.ALPHA:
                 each = replace(each, verdict="better" if (each.difference or 0) > 0 else "worse")
         judged.append(each)

@@ -1,4 +1,4 @@
-"""A board is all the results that may share a table, with where each stands among the others."""
+"""A leaderboard ranks the results that may share a table, with intervals and tests against the best."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -9,14 +9,17 @@ from typing import Literal, TypeVar
 
 from xbench.protocol import Level, ascending
 from xbench.report.analysis import sampled_rescoring, statistics
-from xbench.report.analysis.metric_keys import HEADLINE
+from xbench.report.analysis.metric_keys import HEADLINE, families
 from xbench.report.analysis.published import Publication, publication_for
-from xbench.report.analysis.rescoring import Measurement, Measurer
+from xbench.report.analysis.rescoring import Measurement, Rescorer
+from xbench.report.formatting import counted, listed
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
 
 Mark = Literal["best", "tied", ""]
 K = TypeVar("K", bound=Hashable)
+
+_FEW_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,15 @@ Standings = dict[str, Standing]
 
 
 class Leaderboard:
-    """With `quick`, a large test set gets the same values and marks sooner, and intervals that are estimates."""
+    """The results of one data set, as a column of standings for each level and metric.
+
+    Args:
+        folder: The folder that holds the rankings.
+        title: The data set's name in a report.
+        results: Results that may share a table; see `by_dataset`.
+        keys: The metrics, such as "P@1".
+        quick: On a large test set, estimate the intervals from a sample. The values and marks are the same.
+    """
 
     def __init__(
         self, folder: ResultsFolder, title: str, results: Sequence[Result], keys: Sequence[str], *, quick: bool = False
@@ -49,17 +60,17 @@ class Leaderboard:
         self.folder, self.title, self.results, self.keys = folder, title, results, list(keys)
         self.levels = ascending(result.reveal for result in results)
         self.by_variant = grouped(sorted(results, key=lambda result: result.seed), lambda result: result.variant)
-        self.is_sampled = quick and sampled_rescoring.suits(results, keys)
+        self.is_sampled = quick and sampled_rescoring.is_worthwhile(results, keys)
         self.columns: dict[tuple[Level, str], Standings] = {}
         for level in self.levels:
-            columns = self._measure(sampled_rescoring.Glance(folder, keys), level) if self.is_sampled else {}
-            if not (columns and all(map(_is_settled, columns.values()))):
-                columns = self._measure(Measurer(folder, keys), level)
+            columns = self._measure(sampled_rescoring.SampledRescorer(folder, keys), level) if self.is_sampled else {}
+            if not (columns and all(map(_has_clear_winner, columns.values()))):
+                columns = self._measure(Rescorer(folder, keys), level)
             self.columns |= columns
 
-    def _measure(self, measurer: Measurer, level: Level) -> dict[tuple[Level, str], Standings]:
+    def _measure(self, rescorer: Rescorer, level: Level) -> dict[tuple[Level, str], Standings]:
         successes = {variant: seeds for variant in self.by_variant if (seeds := self.successes(variant, level))}
-        measured = {variant: measurer.measure(seeds) for variant, seeds in successes.items()}
+        measured = {variant: rescorer.measure(seeds) for variant, seeds in successes.items()}
         return {
             (level, key): _standings({variant: each[key] for variant, each in measured.items() if key in each})
             for key in self.keys
@@ -79,7 +90,7 @@ class Leaderboard:
 
     @cached_property
     def focus(self) -> Level:
-        """The level of the verdict and of the closer looks: the highest at which the most learners have figures."""
+        """The level of the verdict and of the breakdowns: the highest at which the most learners have figures."""
         return max(reversed(self.levels), key=lambda level: sum(len(self.columns[level, key]) for key in self.headline))
 
     @cached_property
@@ -90,6 +101,30 @@ class Leaderboard:
     @cached_property
     def variants(self) -> list[str]:
         return [*self.leaders, *sorted(self.by_variant.keys() - self.leaders.keys())]
+
+    @property
+    def test_rows(self) -> int:
+        return self.results[0].shape["test_rows"]
+
+    @cached_property
+    def caveats(self) -> list[str]:
+        """Sentences that every format prints beside the verdict."""
+        has_intervals = any(each.interval for column in self.columns.values() for each in column.values())
+        if has_intervals and self.test_rows < _FEW_ROWS:
+            return [f"With only {counted(self.test_rows, 'test row')}, the intervals are too narrow to trust."]
+        return []
+
+    @cached_property
+    def method(self) -> str:
+        """How the intervals and tests were made."""
+        text = f"Intervals and paired tests resample the {counted(self.test_rows, 'test row')}."
+        untested = [key for (_, key), column in self.columns.items() if not all(s.interval for s in column.values())]
+        if untested:
+            text += f" No per-row terms, and so no intervals or tests, for {listed(families(untested))}."
+        if self.is_sampled:
+            rows = sampled_rescoring.ROWS
+            text += f" Intervals are estimated from the first {rows:,} test rows; `xbench report` uses all."
+        return text
 
     @cached_property
     def publication(self) -> Publication | None:
@@ -121,7 +156,7 @@ def grouped(results: Iterable[Result], key: Callable[[Result], K]) -> dict[K, li
 
 
 def _standings(column: Mapping[str, Measurement]) -> Standings:
-    """A learner that is alone in its column has beaten nobody, and gets no mark."""
+    """Rank a column. A learner that is alone in it gets no mark."""
     order = sorted(column, key=lambda variant: (-column[variant].value, variant))
     terms = {variant: each for variant in order if (each := column[variant].terms)}
     intervals = dict(zip(terms, statistics.intervals(list(terms.values())), strict=True))
@@ -139,7 +174,7 @@ def _standings(column: Mapping[str, Measurement]) -> Standings:
     return standings
 
 
-def _is_settled(column: Standings) -> bool:
+def _has_clear_winner(column: Standings) -> bool:
     best = max((standing.value for standing in column.values()), default=0)
     rivals = [standing for standing in column.values() if standing.mark != "best"]
-    return all(each.p_value is None or sampled_rescoring.settles(best - each.value, each.p_value) for each in rivals)
+    return all(each.p_value is None or sampled_rescoring.is_clear(best - each.value, each.p_value) for each in rivals)

@@ -26,27 +26,28 @@ class Measurement:
 
     by_seed: dict[int, float]
     terms: Terms | None
-    """None where the metric has no per-row terms, or a ranking is lost."""
+    """None where the metric has no per-row terms, or a ranking is missing."""
 
     @property
     def value(self) -> float:
         return fmean(self.by_seed.values())
 
 
-class Measurer:
-    """Measures results of one data set and level, which share their hidden labels seed by seed.
+class Rescorer:
+    """Scores results of one data set and level. Those with the same seed share their hidden labels.
 
-    Where a ranking or a metric's plugin is missing, the recorded value stands without its terms, unless `strict`.
+    Where a ranking or a metric's plugin is missing, the recorded value is used without terms, unless `strict`.
     """
 
     def __init__(self, folder: ResultsFolder, keys: Sequence[str], *, strict: bool = False) -> None:
         self.folder, self.keys, self.strict = folder, keys, strict
-        self._metrics = {key: parsed for key in keys if (parsed := parse_metric(key) if strict else _installed(key))}
+        parse = parse_metric if strict else _parse_if_installed
+        self._metrics = {key: parsed for key in keys if (parsed := parse(key))}
         self._depth = max((k for _, k in self._metrics.values()), default=1)
         self._last_outcome: dict[int, Outcome] = {}
 
     def measure(self, seeds: Sequence[Result]) -> dict[str, Measurement]:
-        """The metrics that can be had for all of these successful results, which differ only in their seeds."""
+        """The metrics that are available for all of these successful results, which differ only in their seeds."""
         scored = {result.seed: self._score(result) for result in seeds}
         measurements = {}
         for key in self.keys:
@@ -68,7 +69,8 @@ class Measurer:
         for key, (metric, k) in self._metrics.items():
             if k > result.depth:
                 continue
-            if (per_row := metric.terms(outcome, k)) is not None:
+            per_row = metric.terms(outcome, k)
+            if per_row is not None:
                 terms = Terms.of(*per_row)
                 scores[key] = terms.value, terms
             elif key not in scores:
@@ -77,7 +79,8 @@ class Measurer:
 
     def _outcome(self, result: Result) -> Outcome:
         ranking = self._ranking(result).top(self._depth)
-        if (last := self._last_outcome.get(result.seed)) is None:
+        last = self._last_outcome.get(result.seed)
+        if last is None:
             outcome = self._dataset(result).outcome(result, ranking)
         else:
             outcome = Outcome(ranking, last.truth, last.inverse_propensities)
@@ -93,7 +96,7 @@ class Measurer:
         return self.folder.ranking(result)
 
 
-def _installed(key: str) -> tuple[Metric, int] | None:
+def _parse_if_installed(key: str) -> tuple[Metric, int] | None:
     try:
         return parse_metric(key)
     except InputError:

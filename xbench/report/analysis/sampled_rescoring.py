@@ -1,7 +1,7 @@
-"""A short cut for the tables that end a run on a large test set.
+"""A shortcut for the tables that end a run on a large test set.
 
-The values are already recorded, and most gaps between them are far beyond chance. The first rows tell the spread well
-enough to see that, and only a level with a closer call is measured on all its rows.
+The values are already recorded, and most gaps between them are highly significant. The first rows estimate the variance
+well enough to show that. Only a level with a closer gap is scored on all its rows.
 """
 
 import zipfile
@@ -13,27 +13,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xbench.ranking import Ranking
-from xbench.report.analysis.rescoring import Measurer, Scores
+from xbench.report.analysis.rescoring import Rescorer, Scores
 from xbench.results.record import Result
 from xbench.results.stored_dataset import StoredDataset
 
 ROWS = 20_000
-# Six standard errors, so that the answer stands even if the first rows vary much less than the rest.
-_BEYOND_DOUBT = 1e-9
+# Six standard errors, so that the answer holds even if the first rows vary much less than the rest.
+_CLEAR_P_VALUE = 1e-9
 # Two rankings that differ in very few rows may agree in all the first ones, and so seem to have no variance.
 _SMALLEST_GAP = 1e-3
 
 
-def suits(results: Sequence[Result], keys: Sequence[str]) -> bool:
+def is_worthwhile(results: Sequence[Result], keys: Sequence[str]) -> bool:
     is_recorded = all(result.metrics.keys() >= set(keys) for result in results if result.status == "ok")
     return is_recorded and results[0].shape["test_rows"] > 2 * ROWS
 
 
-def settles(gap: float, p_value: float) -> bool:
-    return gap > _SMALLEST_GAP and p_value < _BEYOND_DOUBT
+def is_clear(gap: float, p_value: float) -> bool:
+    return gap > _SMALLEST_GAP and p_value < _CLEAR_P_VALUE
 
 
-class Glance(Measurer):
+class SampledRescorer(Rescorer):
     """Gives the recorded values, with terms from the first rows."""
 
     def _score(self, result: Result) -> Scores:
@@ -53,7 +53,7 @@ class Glance(Measurer):
             with zipfile.ZipFile(self.folder.ranking_path(result.key)) as archive:
                 return Ranking(_first_rows(archive, "labels"), _first_rows(archive, "scores"))
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            whole = super()._ranking(result)  # which names the damage, if that is the cause
+            whole = super()._ranking(result)  # raises a clear error if the file is damaged
             return Ranking(whole.labels[:ROWS], whole.scores[:ROWS])
 
 

@@ -1,4 +1,4 @@
-"""From a results folder and a user's filters to the boards that a report shows."""
+"""From a results folder and a user's filters to the leaderboards that a report shows."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _SHORTEST_FINGERPRINT = 6
 
 @dataclass(frozen=True)
 class Selection:
-    """What a user asked to see. Whatever is left empty is not narrowed."""
+    """What a user asked to see. An empty field selects everything."""
 
     datasets: Sequence[str] = ()
     learners: Sequence[str] = ()
@@ -24,11 +24,11 @@ class Selection:
     ks: Sequence[int] = ()
 
     def results(self, results: Sequence[Result]) -> list[Result]:
-        named = _matching(results, self.datasets, "data set", _is_on, (each.dataset for each in results))
+        named = _matching(results, self.datasets, "data set", _matches_dataset, (each.dataset for each in results))
         # The same data may have been run under several names, and all those results share a table.
         fingerprints = {result.fingerprint for result in named}
         results = [result for result in results if result.fingerprint in fingerprints]
-        return _matching(results, self.learners, "learner", _is_of, (each.variant for each in results))
+        return _matching(results, self.learners, "learner", _matches_learner, (each.variant for each in results))
 
     def keys(self, recorded: Sequence[str]) -> list[str]:
         """The metrics asked for. Where only their names or only their ks are, the rest is as recorded."""
@@ -39,27 +39,29 @@ class Selection:
 
     def boards(self, folder: ResultsFolder, results: Sequence[Result]) -> list[Leaderboard]:
         groups = by_dataset(self.results(results)).items()
-        found = [Leaderboard(folder, title, each, self.keys(self._usual_keys(folder, each))) for title, each in groups]
+        found = [
+            Leaderboard(folder, title, each, self.keys(self._default_keys(folder, each))) for title, each in groups
+        ]
         if self.metrics or self.ks:
             _check_depth(found)
         return found
 
-    def _usual_keys(self, folder: ResultsFolder, results: Sequence[Result]) -> list[str]:
-        """Those recorded and, beside the SwiftXML supplement's figures, its own form of PSnDCG."""
+    def _default_keys(self, folder: ResultsFolder, results: Sequence[Result]) -> list[str]:
+        """The recorded metrics, plus the SwiftXML supplement's form of PSnDCG where its figures are shown."""
         keys = recorded_keys(results)
         if publication := publication_for(folder, results[0]):
             levels = {result.reveal for result in results}
             published = {key for level, key in publication.columns() if level in levels}
-            twins = [f"PSnDCG-matlab@{k_of(key)}" for key in families(keys).get("PSnDCG", [])]
-            keys += [key for key in twins if key in published and key not in keys]
+            matlab_keys = [f"PSnDCG-matlab@{k_of(key)}" for key in families(keys).get("PSnDCG", [])]
+            keys += [key for key in matlab_keys if key in published and key not in keys]
         return keys
 
 
-def _is_on(result: Result, name: str) -> bool:
+def _matches_dataset(result: Result, name: str) -> bool:
     return result.dataset == name or (len(name) >= _SHORTEST_FINGERPRINT and result.fingerprint.startswith(name))
 
 
-def _is_of(result: Result, name: str) -> bool:
+def _matches_learner(result: Result, name: str) -> bool:
     return name in (result.variant, result.learner)
 
 

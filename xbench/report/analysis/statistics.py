@@ -1,6 +1,6 @@
 """Intervals and paired tests for a metric that is a ratio of sums over test rows.
 
-The test row is the unit of chance throughout. Several seeds are averaged within each row, never counted as more rows.
+Test rows are the sampling unit. Several seeds are averaged within each row, never counted as more rows.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ Vector = NDArray[np.float64]
 
 ALPHA = 0.05
 _RESAMPLES = 2000
-# Rows are dealt at random into this many groups, and the bootstrap draws whole groups. The sums vary just as they
+# Rows are split at random into this many groups, and the bootstrap draws whole groups. The sums vary just as they
 # would if it drew rows, and its cost does not grow with the test set.
 _GROUPS = 1000
 
@@ -27,7 +27,7 @@ class Terms:
 
     value: float
     influence: NDArray[np.float32]
-    """Each row's pull on the value, by the delta method. For a plain mean it is the row's term less that mean."""
+    """Each row's influence on the value, by the delta method. For a plain mean it is the row's term minus that mean."""
     group_sums: NDArray[np.float32]
     """Seeds × (numerator, denominator) × groups."""
 
@@ -74,7 +74,7 @@ def intervals(metrics: Sequence[Terms]) -> list[tuple[float, float]]:
 
 
 def difference(before: Terms, after: Terms) -> tuple[float, float]:
-    """The 95% paired bootstrap interval of `after` less `before`."""
+    """The 95% paired bootstrap interval of `after` minus `before`."""
     change = after.value - before.value
     # A mean over seeds of both, once each side is weighted so that the mean is their difference.
     seeds = len(before.group_sums) + len(after.group_sums)

@@ -1,4 +1,4 @@
-"""Differences as a person reads them."""
+"""The tables and the summary that `xbench compare` prints."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,8 @@ def blocks(a: Side, b: Side, found: Sequence[Difference]) -> Iterator[Block]:
     if transductive := sorted({each.variant for side in (a, b) for each in side.results if each.transductive}):
         yield Paragraph(f"Transductive, so fitted with the test rows: {listed(transductive)}.", is_aside=True)
     for (dataset, old, new), group in groupby(found, lambda each: (each.dataset, each.variant_a, each.variant_b)):
-        title, own = f"{new} on {dataset}" if old == new else f"{new} against {old} on {dataset}", list(group)
+        title = f"{new} on {dataset}" if old == new else f"{new} against {old} on {dataset}"
+        own = list(group)
         rows = [_row(each) for each in sorted(own, key=lambda each: each.metric or "") if each.metric]
         yield Table(title, _COLUMNS, rows) if rows else Heading(title)
         if broken := [each for each in own if each.verdict == "broken"]:
