@@ -84,8 +84,8 @@ def test_a_download_is_checked_named_and_kept(server):
     ("page", "cause"),
     [
         (None, "404"),
-        (HTML % b"Quota exceeded", "web page"),
-        ((GOOD[:50], len(GOOD)), "Download failed"),
+        (HTML % b"Quota exceeded", "tiny.zip is an HTML page"),
+        ((GOOD[:50], len(GOOD)), "incomplete"),
         ((bytes(2**20), fetch.MAX_DOWNLOAD_BYTES + 1), "limit of 64 GiB"),
         (zipped(FILES | {"Tiny/test.txt": "1 4 3\n0 0:1\n"}), "1 test rows, not 2"),
         (GOOD[:50], "tiny.zip"),

@@ -113,7 +113,9 @@ def _download(mirror: Mirror, folder: Path) -> None:
                 pooch.retrieve(url, checksum, name, staged, downloader=transfer)
                 open_data(staged / name).close()  # refuses a web page, such as one that asks to sign in
             except (OSError, ValueError, gdown.exceptions.DownloadError) as error:
-                raise InputError(" ".join(str(error).split())) from error
+                # The libraries' later sentences are about temporary files, which are about to be deleted.
+                cause = " ".join(str(error).split()).partition(". ")[0]
+                raise InputError(cause.replace(str(staged / name), name)) from error
 
 
 def _check_size(received: int, total: int | None) -> None:
