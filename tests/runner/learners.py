@@ -1,4 +1,4 @@
-"""Learners that tell on the runner, or misbehave. What they see goes to `diary`, a file of JSON lines."""
+"""Learners that record what the runner does, or misbehave. What they see goes to `diary`, a file of JSON lines."""
 
 import ctypes
 import gc

@@ -79,10 +79,10 @@ def test_a_job_on_a_killed_worker_is_run_again(cluster, tmp_path):
     learners = [Votes(diary=diary, pause=3.0, floor=floor) for floor in (1, 8)]
     with ThreadPoolExecutor() as pool:
         running = pool.submit(run, learners, scheduler=address)
-        doomed = wait_until(lambda: entries(diary, "fit"))[0]["pid"]
-        ancestors = {each.pid for each in psutil.Process(doomed).parents()}
+        victim = wait_until(lambda: entries(diary, "fit"))[0]["pid"]
+        ancestors = {each.pid for each in psutil.Process(victim).parents()}
         next(worker for worker in workers if worker.pid in ancestors).kill()
         remote = running.result(timeout=200)
 
-    assert (len(entries(diary, "fit")), alive([doomed])) == (3, [])
+    assert (len(entries(diary, "fit")), alive([victim])) == (3, [])
     assert list(remote.metrics) == list(run([Votes(floor=1), Votes(floor=8)], out="local").metrics)

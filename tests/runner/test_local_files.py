@@ -54,7 +54,7 @@ def test_two_versions_of_a_learner_each_get_their_own_modules():
         ("    def __post_init__(self): raise ValueError('alpha is too big')", "alpha is too big"),
     ],
 )
-def test_a_common_slip_gets_its_mend(cli, body, message):
+def test_a_common_mistake_gets_a_message_that_says_how_to_fix_it(cli, body, message):
     Path("slip.py").write_text(f"import xbench\nclass Mine(xbench.Learner):\n{body}\n")
     status, _, errors = cli("run", "-d", write_data(), "-l", "slip.py:Mine")
     assert (status, message in errors) == (2, True), errors

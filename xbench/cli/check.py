@@ -11,7 +11,7 @@ def command(
     learner: Annotated[str, typer.Argument(help="NAME or file.py:Class, then maybe :param=value,...")],
     timeout: Annotated[float, typer.Option(min=0.1, max=1e6, metavar="SECONDS", help="The time for each check.")] = 120,
 ) -> None:
-    """Check that a learner keeps its side of the interface, and say how to fix it where it does not."""
+    """Check that a learner follows the interface, and say how to fix it where it does not."""
     from rich.text import Text
 
     from xbench.cli.console import out

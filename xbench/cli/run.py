@@ -93,7 +93,7 @@ def command(
     try:
         (_list_jobs if dry_run else _run)(plan, as_json)
     except KeyboardInterrupt:
-        say("Stopped. Finished results are kept, and the same command goes on from them.")
+        say("Stopped. Finished results are kept, and the same command resumes from them.")
         raise typer.Exit(130) from None
 
 

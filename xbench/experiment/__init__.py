@@ -40,13 +40,8 @@ class Data:
         if isinstance(self.source, Dataset):
             return {self.source.name}
         text = str(self.source)
-        return {
-            text,
-            str(expand_home(text).resolve()),
-            text.partition(":")[0],
-            Path(text).name,
-            Path(text).name.partition(".")[0],
-        }
+        name = Path(text).name
+        return {text, str(expand_home(text).resolve()), text.partition(":")[0], name, name.partition(".")[0]}
 
     @property
     def origin(self) -> dict[str, Any]:
@@ -100,7 +95,9 @@ class Variant:
         else:
             raise InputError(f"{learner!r} is not a learner; give a name, or a subclass of xbench.Learner")
         spec = learner if isinstance(learner, str) and not name else None
-        return cls(name or spell(learner_name(type(instance)), settings), instance, frozenset(settings), spec=spec)
+        return cls(
+            name or format_spec(learner_name(type(instance)), settings), instance, frozenset(settings), spec=spec
+        )
 
     def settings_at(self, data: Data, level: Level) -> dict[str, Any]:
         settings: dict[str, Any] = {}
@@ -113,9 +110,10 @@ class Variant:
         return reconfigure(self.learner, {**tuned, **self.settings_at(data, level)}, self.name)
 
 
-def spell(name: str, settings: Mapping[str, Any]) -> str:
+def format_spec(name: str, settings: Mapping[str, Any]) -> str:
     """`name:a=1,b=2`, the same in whatever order the settings were typed."""
-    return ":".join(filter(None, [name, ",".join(f"{key}={value}" for key, value in sorted(settings.items()))]))
+    text = ",".join(f"{key}={value}" for key, value in sorted(settings.items()))
+    return f"{name}:{text}" if text else name
 
 
 def _changed_settings(learner: Learner) -> dict[str, Any]:
@@ -124,7 +122,8 @@ def _changed_settings(learner: Learner) -> dict[str, Any]:
     for name, value in settings_of(learner).items():
         if "." in name:
             continue
-        if isinstance(wrapped := getattr(learner, name), Learner):
+        wrapped = getattr(learner, name)
+        if isinstance(wrapped, Learner):
             changed |= {name: value} | {f"{name}.{key}": inner for key, inner in _changed_settings(wrapped).items()}
         elif repr(value) != repr(defaults[name]):
             changed[name] = value
@@ -141,7 +140,8 @@ def _listed(value: Any) -> list[Any]:
 def _bytes(size: Any) -> Any:
     if not isinstance(size, str):
         return size
-    if not (match := _SIZE.fullmatch(size.strip().lower())):
+    match = _SIZE.fullmatch(size.strip().lower())
+    if not match:
         raise ValueError("be a size such as 500M or 16G")
     return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
 
@@ -195,7 +195,7 @@ class Experiment:
         for variant in variants:
             if classes[variant.name] > 1 and variant.spec:
                 variant = replace(variant, name=variant.spec)
-            twin = by_name.setdefault(variant.name, variant).learner
-            if type(twin) is not type(variant.learner) or repr(twin) != repr(variant.learner):
+            namesake = by_name.setdefault(variant.name, variant).learner
+            if type(namesake) is not type(variant.learner) or repr(namesake) != repr(variant.learner):
                 raise InputError(f"two different learners are both called '{variant.name}'; rename one")
         return cls(tuple(datasets) or (Data(DEFAULT_DATASET),), tuple(by_name.values()), checked)

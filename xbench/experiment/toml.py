@@ -9,7 +9,7 @@ from typing import Any, get_origin
 
 from xbench.data.options import check_options
 from xbench.errors import InputError, unknown_name
-from xbench.experiment import Data, Override, Settings, Variant, spell
+from xbench.experiment import Data, Override, Settings, Variant, format_spec
 from xbench.learner import Learner
 from xbench.parameters import parameters
 from xbench.protocol import Level, parse_level
@@ -27,12 +27,15 @@ def read_experiment(path: Path) -> tuple[list[Data], list[Variant], dict[str, An
     try:
         settings = {key.replace("-", "_"): value for key, value in _top_table(path).items()}
         known = ["datasets", "learners", *parameters(Settings)]
-        if unknown := [key for key in settings if key not in known]:
-            raise unknown_name("key", unknown[0], known)
+        for key in settings:
+            if key not in known:
+                raise unknown_name("key", key, known)
         entries = settings.pop("datasets", [])
         datasets = [_data(entry, path.parent) for entry in (entries if isinstance(entries, list) else [entries])]
         variants = [
-            replace(variant, overrides=tuple(_placed(each, datasets, path.parent) for each in variant.overrides))
+            replace(
+                variant, overrides=tuple(_resolve_dataset(each, datasets, path.parent) for each in variant.overrides)
+            )
             for variant in _variants(settings.pop("learners", {}), path.parent)
         ]
         if isinstance(settings.get("out"), str):
@@ -48,7 +51,8 @@ def _top_table(path: Path) -> dict[str, Any]:
         raise InputError("there is no such experiment file; to run on a data set, put -d before it")
     if path.stat().st_size > MAX_BYTES:
         raise InputError("an experiment file may have at most 1 MiB; to run on a data set, put -d before it")
-    if not (table := read_toml(path)):
+    table = read_toml(path)
+    if not table:
         raise InputError('it is empty; begin with datasets = ["NAME"] and a table such as [learners.pfastrexml]')
     return table
 
@@ -66,7 +70,7 @@ def _data(entry: Any, folder: Path) -> Data:
 
 def _variants(tables: Any, folder: Path) -> Iterator[Variant]:
     if isinstance(tables, list) and all(isinstance(spec, str) for spec in tables):
-        yield from (Variant.of(_beside(spec, folder)) for spec in tables)
+        yield from (Variant.of(_resolve_path(spec, folder)) for spec in tables)
         return
     if not isinstance(tables, dict):
         raise InputError("learners must be a list of names, or tables such as [learners.pfastrexml]")
@@ -80,16 +84,17 @@ def _grid(name: str, table: dict[str, Any], folder: Path) -> Iterator[Variant]:
     """One variant for each combination of the values that are given as lists."""
     # In the table of a learner that wraps another, such as rff, `learner` is that parameter.
     wraps = name in registry().names("learners") and "learner" in parameters(learner_class(name))
-    kind, inline = parse_spec(_beside(name if wraps else str(table.pop("learner", name)), folder))
+    kind, inline = parse_spec(_resolve_path(name if wraps else str(table.pop("learner", name)), folder))
     cls = learner_class(kind)
     overrides = tuple(
         sorted(_overrides(table, name), key=lambda each: (each.dataset is not None, each.level is not None))
     )
     settings = inline | _flattened(table)
-    if misplaced := sorted(settings.keys() & {"datasets", *parameters(Settings)} - parameters(cls).keys()):
-        raise InputError(f"{misplaced[0]} is no parameter of {name}; move it above the first table")
+    for key in settings:
+        if key not in parameters(cls) and key in ("datasets", *parameters(Settings)):
+            raise InputError(f"{key} is not a parameter of {name}; move it above the first table")
     if isinstance(settings.get("learner"), str):
-        settings["learner"] = _beside(settings["learner"], folder)
+        settings["learner"] = _resolve_path(settings["learner"], folder)
     axes = {key: values for key, values in settings.items() if _is_axis(cls, key, values)}
     if not 0 < math.prod(map(len, axes.values())) <= MAX_VARIANTS:
         raise InputError(f"the lists of {name} must make from 1 to {MAX_VARIANTS:,} variants; change their lengths")
@@ -98,7 +103,7 @@ def _grid(name: str, table: dict[str, Any], folder: Path) -> Iterator[Variant]:
         learner = configure(cls, settings | point, name)
         for override in overrides:
             reconfigure(learner, override.settings, name)
-        yield Variant(spell(name, point), learner, frozenset(settings), overrides)
+        yield Variant(format_spec(name, point), learner, frozenset(settings), overrides)
 
 
 def _overrides(
@@ -119,7 +124,7 @@ def _overrides(
     return found
 
 
-def _placed(override: Override, datasets: Sequence[Data], folder: Path) -> Override:
+def _resolve_dataset(override: Override, datasets: Sequence[Data], folder: Path) -> Override:
     """The override, naming exactly one of the file's data sets: by its entry, or else by a short name."""
     if override.dataset is None or not datasets:
         return override
@@ -153,5 +158,5 @@ def _is_axis(cls: type[Learner], key: str, values: Any) -> bool:
     return not takes_list or (bool(values) and all(isinstance(each, list) for each in values))
 
 
-def _beside(spec: str, folder: Path) -> str:
+def _resolve_path(spec: str, folder: Path) -> str:
     return str(folder / expand_home(spec)) if ".py:" in parse_spec(spec)[0] else spec

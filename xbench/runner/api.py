@@ -29,29 +29,40 @@ def run(
     progress: bool = True,
     **settings: Any,
 ) -> "pd.DataFrame":
-    """Run a comparison as `xbench run` does. Returns a row for each data set, variant, seed and level.
+    """Run a comparison, as `xbench run` does.
 
-    A learner is a name, `"name:param=value"`, a class or an instance; a dict of them names the variants. The settings
-    are the flags of `xbench run`: `reveal`, `metrics`, `k`, `seeds`, `depth`, `out`, `threads`, `jobs`, `timeout`,
-    `memory`, `force`, `keep_models`, `tune`, `tune_metric` and `scheduler`. They, like `datasets` and `learners`,
-    replace those of the `experiment` file. The columns are those of the result record, with one for each metric.
+    Args:
+        datasets: One or more names, paths or `Dataset`s.
+        learners: One or more learners, each a name, `"name:param=value"`, a class or an instance. The keys of a
+            dict name the variants.
+        experiment: An experiment file. The other arguments replace its values.
+        progress: Whether to show progress on standard error.
+        **settings: The flags of `xbench run`: `reveal`, `metrics`, `k`, `seeds`, `depth`, `out`, `threads`, `jobs`,
+            `timeout`, `memory`, `force`, `keep_models`, `tune`, `tune_metric` and `scheduler`.
+
+    Returns:
+        A row for each data set, variant, seed and level, with the result's fields and a column for each metric.
+        A learner that fails raises nothing: see the columns `status` and `reason`.
+
+    Raises:
+        InputError: If a name, parameter, setting or data set is not valid, or the results cannot be written.
     """
     import pandas as pd
 
-    data, variants, filed = ([], [], {}) if experiment is None else read_experiment(Path(experiment))
+    data, variants, file_settings = ([], [], {}) if experiment is None else read_experiment(Path(experiment))
     if datasets is not None:
-        data = [Data(source) for source in _several(datasets)]
+        data = [Data(source) for source in _as_list(datasets)]
     if isinstance(learners, Mapping):
         variants = [Variant.of(learner, name) for name, learner in learners.items()]
     elif learners is not None:
-        variants = [Variant.of(learner) for learner in _several(learners)]
+        variants = [Variant.of(learner) for learner in _as_list(learners)]
     given = {name: value for name, value in settings.items() if value is not None}
-    plan = Experiment.of(data, variants, filed | given)
+    plan = Experiment.of(data, variants, file_settings | given)
     with run_experiment(plan, Console(stderr=True) if progress else None) as (_, results):
         return pd.DataFrame([_row(result, plan.settings.keys) for result in results])
 
 
-def _several(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if not values:
         raise InputError("the list of data sets or of learners is empty; name one, or give None for the defaults")

@@ -1,12 +1,12 @@
-"""A job, which is one fit and the levels that it ranks; what it answers; and what can run one."""
+"""A job (one fit and the levels that it ranks), its answers, and the interface of an executor."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Protocol
 
 from xbench.dataset import Dataset
 from xbench.protocol import Level
 from xbench.ranking import Ranking
+from xbench.results.folder import JobFiles
 from xbench.results.record import Status
 from xbench.runner.code.bundle import Code
 
@@ -39,7 +39,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Answer:
-    """How one level went."""
+    """The outcome of one level."""
 
     level: Level
     status: Status
@@ -49,38 +49,8 @@ class Answer:
     """The fields of a `Result` that only the machine that ran the job knows: costs, diagnostics, versions."""
 
 
-@dataclass(frozen=True)
-class JobFiles:
-    """Where a job's files lie, within a results folder or a cluster worker's scratch folder."""
-
-    root: Path
-    fit_key: str
-
-    @property
-    def log(self) -> Path:
-        return self.root / "logs" / f"{self.fit_key}.log"
-
-    @property
-    def workdir(self) -> Path:
-        return self.root / "work" / self.fit_key
-
-    @property
-    def scratch(self) -> Path:
-        return self.root / "work" / f"{self.fit_key}-scratch"
-
-    @property
-    def model(self) -> Path:
-        return self.root / "models" / self.fit_key
-
-    def note(self, line: str) -> None:
-        """Add a line of the runner's to the log."""
-        self.log.parent.mkdir(parents=True, exist_ok=True)
-        with self.log.open("a", encoding="utf-8", errors="replace") as log:
-            log.write(line + "\n")
-
-
 class Listener(Protocol):
-    """Hears from a job as it runs."""
+    """Receives a job's progress, curve points and answers as it runs."""
 
     def progress(self, stage: str, done: float, total: float) -> None: ...
 

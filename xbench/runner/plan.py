@@ -1,9 +1,9 @@
-"""From an experiment to its series, and from a series to its fits."""
+"""Splits an experiment into series (one data set, variant and seed), and each series into fits."""
 
 import hashlib
 import logging
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +18,8 @@ from xbench.protocol import Level
 from xbench.registry.discovery import learner_name
 from xbench.results.record import Result, digest
 from xbench.results.stored_dataset import describe
-from xbench.runner.code.bundle import Code, package_digest
+from xbench.runner.code.bundle import Code
+from xbench.runner.code.imports import installed_hashes
 from xbench.runner.job import Job, Limits
 from xbench.runner.validation import validation_dataset
 from xbench.specs.parse import settings_of
@@ -29,8 +30,8 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Loaded:
-    """A data set, beside the way that the user named it."""
+class LoadedData:
+    """A loaded data set, and how the user named it."""
 
     data: Data
     dataset: Dataset
@@ -49,22 +50,22 @@ class Loaded:
         return describe(self.dataset) | self.data.origin
 
     @cached_property
-    def validation(self) -> "Loaded":
-        return Loaded(self.data, validation_dataset(self.dataset))
+    def validation(self) -> "LoadedData":
+        return LoadedData(self.data, validation_dataset(self.dataset))
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
     """One data set, variant and seed, at every level."""
 
-    loaded: Loaded
+    loaded: LoadedData
     variant: Variant
     seed: int
     levels: tuple[Level, ...]
 
-    def fits(self, tuned: Mapping[str, Any]) -> Iterator["Fit"]:
+    def fits(self, tuned: Mapping[str, Any]) -> list["Fit"]:
         """One fit for all the levels that share their parameters, or one a level if the learner is transductive."""
-        groups: dict[tuple[str, Level | None], tuple[Learner, Code, list[Level]]] = {}
+        fits: dict[str, Fit] = {}
         by_settings: dict[str, tuple[Learner, Code]] = {}
         for level in self.levels:
             settings = repr(self.variant.settings_at(self.loaded.data, level))
@@ -72,11 +73,10 @@ class Series:
                 learner = self.variant.at(self.loaded.data, level, tuned)
                 by_settings[settings] = learner, Code.of(learner)
             learner, code = by_settings[settings]
-            groups.setdefault((code.identity, level if learner.transductive else None), (learner, code, []))[2].append(
-                level
-            )
-        for (_, only), (learner, code, levels) in groups.items():
-            yield Fit(self, learner, code, tuple(levels), digest(self.loaded.identity, code.identity, self.seed, only))
+            key = digest(self.loaded.identity, code.identity, self.seed, level if learner.transductive else None)
+            fit = fits.get(key) or Fit(self, learner, code, (), key)
+            fits[key] = replace(fit, levels=(*fit.levels, level))
+        return list(fits.values())
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ class Fit:
     key: str
 
     def blank(self, level: Level) -> Result:
-        """A level's record, as far as it is known before anything runs."""
+        """A level's result, with only the fields that are known before anything runs."""
         return Result(
             **self.series.loaded.description,
             learner=learner_name(type(self.learner)),
@@ -124,18 +124,17 @@ def as_json(settings: Any) -> Any:
 def plan(experiment: Experiment) -> list[Series]:
     """Load every data set, so that bad input stops the run before anything trains."""
     settings = experiment.settings
-    package_digest.cache_clear()  # in a notebook, a plugin may have been edited since the last run
+    installed_hashes.cache_clear()  # in a notebook, a plugin may have been edited since the last run
     count = len(experiment.datasets) * len(experiment.variants) * len(settings.seeds) * len(settings.levels)
     if count > MAX_RESULTS:
         raise InputError(f"the experiment has {count:,} results, above the limit of {MAX_RESULTS:,}; split it up")
-    distinct: dict[tuple[str, float, float], Loaded] = {}
+    distinct: dict[tuple[str, float, float], LoadedData] = {}
     for data in experiment.datasets:
         dataset = load_dataset(data.source, **data.options)
         if "given" in settings.levels and dataset.known is None:
             raise InputError(f"{dataset.name} has no given labels to reveal; name their column with --known-column")
-        first = distinct.setdefault(
-            (dataset.fingerprint, dataset.propensity_a, dataset.propensity_b), Loaded(data, dataset)
-        )
+        data_id = dataset.fingerprint, dataset.propensity_a, dataset.propensity_b
+        first = distinct.setdefault(data_id, LoadedData(data, dataset))
         if first.dataset is not dataset:
             logger.info("%s holds the same data as %s, so it is run once.", dataset.name, first.dataset.name)
     return [

@@ -26,7 +26,8 @@ logger = logging.getLogger(__name__)
 def stored_result(folder: ResultsFolder, blank: Result, settings: Settings) -> tuple[Result, Ranking] | None:
     """The finished result with this one's key, if it is deep enough and can be read."""
     stored = None if settings.force else folder.finished(blank.key, blank.variant)
-    if stored is None or (ranking := _stored_ranking(folder, blank)) is None:
+    ranking = _stored_ranking(folder, blank) if stored else None
+    if stored is None or ranking is None:
         return None
     depth = ranking.labels.shape[1]
     return (replace(stored, depth=depth), ranking) if depth >= settings.depth else None
@@ -46,8 +47,9 @@ class Recorder:
         self._writing = threading.Lock()
 
     def reuse(self, blank: Result) -> Result | None:
-        """Score the stored ranking afresh, which is cheap, and means that no metric can be stale."""
-        if not (found := stored_result(self.folder, blank, self._settings)):
+        """Score the stored ranking again, which is cheap and means that no metric can be stale."""
+        found = stored_result(self.folder, blank, self._settings)
+        if found is None:
             return None
         stored, ranking = found
         metrics = self._score(blank, ranking)
@@ -55,7 +57,7 @@ class Recorder:
         return replace(self._store(result), metrics=metrics, reused=True)
 
     def depth_for(self, blanks: list[Result]) -> int:
-        """Never less than what is stored, as a record under another variant's name may rest on the same ranking."""
+        """The depth to rank to: at least what is stored, since another variant's record may share the ranking."""
         stored = (_stored_ranking(self.folder, blank) for blank in blanks)
         return max([self._settings.depth, *(ranking.labels.shape[1] for ranking in stored if ranking is not None)])
 
@@ -65,8 +67,8 @@ class Recorder:
         return self._store(result, ranking)
 
     def add_point(self, blank: Result, level: Level | None, step: int, values: dict[str, float]) -> None:
-        """Append to the series' curves, which a header line begins."""
-        path = self.folder.path / "curves" / f"{blank.series_id}.jsonl"
+        """Append a point to the series' curves file, whose first line is a header."""
+        path = self.folder.curve_path(blank.series_id)
         lines: list[Any] = [{"level": level, "step": step, "time": time.time(), "values": values}]
         with self._writing:
             if not path.exists():
@@ -76,8 +78,8 @@ class Recorder:
                 file.write("".join(json.dumps(line) + "\n" for line in lines))
         self.changed()
 
-    def forget_curves(self, blank: Result) -> None:
-        (self.folder.path / "curves" / f"{blank.series_id}.jsonl").unlink(missing_ok=True)
+    def delete_curves(self, blank: Result) -> None:
+        self.folder.curve_path(blank.series_id).unlink(missing_ok=True)
 
     def _store(self, result: Result, ranking: Ranking | None = None) -> Result:
         place = result.series_id, result.reveal
@@ -89,8 +91,9 @@ class Recorder:
         return result
 
     def _score(self, result: Result, ranking: Ranking) -> dict[str, float]:
-        """A plugin's metric that fails is left out with a warning: it must not cost the fit."""
-        outcome, keys = self.folder.dataset(result.fingerprint).outcome(result, ranking), self._settings.keys
+        """A plugin's metric that fails is left out with a warning: the fit must not be lost."""
+        outcome = self.folder.dataset(result.fingerprint).outcome(result, ranking)
+        keys = self._settings.keys
         try:
             metrics = score(outcome, keys)
         except Exception:
@@ -106,5 +109,5 @@ class Recorder:
 
 
 def series_names(result: Result) -> dict[str, Any]:
-    """What tells a reader of curves or trials which series they belong to."""
+    """The fields that identify a series in its curves and trials."""
     return {name: getattr(result, name) for name in ("dataset", "fingerprint", "learner", "variant", "seed")}

@@ -17,15 +17,15 @@ from xbench.errors import InputError
 from xbench.experiment import Experiment, Settings
 from xbench.learner import unmet_need
 from xbench.protocol import Level
-from xbench.results.folder import ResultsFolder
+from xbench.registry.local_files import refuse_while_importing
+from xbench.results.folder import JobFiles, ResultsFolder
 from xbench.results.record import Result
-from xbench.runner.job import Answer, Cancelled, Executor, JobFiles
+from xbench.runner.job import Answer, Cancelled, Executor
 from xbench.runner.plan import Fit, Series, plan
 from xbench.runner.process.executor import LocalExecutor
 from xbench.runner.progress import Display, Update
 from xbench.runner.recorder import Recorder
 from xbench.runner.tuning import Study, check_optuna
-from xbench.specs.local_files import refuse_while_importing
 from xbench.tracking import Mirror
 
 T = TypeVar("T")
@@ -33,23 +33,23 @@ T = TypeVar("T")
 
 @contextlib.contextmanager
 def run_experiment(experiment: Experiment, console: Console | None) -> Iterator[tuple[ResultsFolder, list[Result]]]:
-    """One result for each data set, variant, seed and level, in that order. Progress goes to the console.
+    """Yield the folder, and one result for each data set, variant, seed and level, in that order.
 
-    MLflow catches up as the block ends, so show the results within it.
+    Progress goes to the console. MLflow is synced when the block ends, so show the results inside it.
     """
     settings = experiment.settings
     refuse_while_importing()
-    every_series = plan(experiment)
+    all_series = plan(experiment)
     if settings.tune:
         check_optuna()
     folder, cancel = ResultsFolder.create(settings.out), threading.Event()
-    display = Display(console, len(every_series) * len(settings.levels))
+    display = Display(console, len(all_series) * len(settings.levels))
     with Mirror(folder) as mirror:
         with _explaining_write_errors(folder), _executor(settings, cancel) as executor, display.shown():
-            for loaded in dict.fromkeys(series.loaded for series in every_series):
+            for loaded in dict.fromkeys(series.loaded for series in all_series):
                 folder.add_dataset(loaded.dataset)
             run = _Run(settings, Recorder(folder, settings, mirror.notify), executor, display, cancel)
-            results = run.results(every_series)
+            results = run.results(all_series)
         yield folder, results
 
 
@@ -60,8 +60,8 @@ def _explaining_write_errors(folder: ResultsFolder) -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES):
             raise
-        mend = "finished results are kept, so make room or give access, and run again"
-        raise InputError(f"cannot write to {folder.path}: {error.strerror}; {mend}") from error
+        fix = "finished results are kept, so make room or give access, and run again"
+        raise InputError(f"cannot write to {folder.path}: {error.strerror}; {fix}") from error
 
 
 def _executor(settings: Settings, cancel: threading.Event) -> contextlib.AbstractContextManager[Executor]:
@@ -89,20 +89,20 @@ class _Run:
         self.done: dict[tuple[Series, Level], Result] = {}
         self.tunings: dict[Series, dict[str, Any] | None] = {}
 
-    def results(self, every_series: Sequence[Series]) -> list[Result]:
+    def results(self, all_series: Sequence[Series]) -> list[Result]:
         if self.settings.tune:
-            studies = [Study(series, self.settings) for series in every_series]
-            self.tunings = dict(zip(every_series, self._in_parallel(self._tune, studies), strict=True))
+            studies = [Study(series, self.settings, self.recorder.folder) for series in all_series]
+            self.tunings = dict(zip(all_series, self._in_parallel(self._tune, studies), strict=True))
         missing = []
-        for series in every_series:
+        for series in all_series:
             tuning = self.tunings.get(series)
-            fits = list(series.fits(tuning["best"]["settings"] if tuning else {}))
-            missing += [fit for fit in fits if self._reuse(fit)]
+            fits = series.fits(tuning["best"]["settings"] if tuning else {})
+            missing += [fit for fit in fits if self._missing_levels(fit)]
             resumes = self._files(fits[0]).workdir.exists() or self._files(fits[0]).model.exists()
             if not (resumes or any((series, level) in self.done for level in series.levels)):
-                self.recorder.forget_curves(fits[0].blank(fits[0].levels[0]))
+                self.recorder.delete_curves(fits[0].blank(fits[0].levels[0]))
         self._in_parallel(self._compute, missing)
-        return [self.done[series, level] for series in every_series for level in series.levels]
+        return [self.done[series, level] for series in all_series for level in series.levels]
 
     def _in_parallel(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         """Ctrl-C, or an error in one item, ends the rest at once."""
@@ -118,22 +118,23 @@ class _Run:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _reuse(self, fit: Fit) -> tuple[Level, ...]:
-        """Settle the levels that need no fit, and return the others."""
+    def _missing_levels(self, fit: Fit) -> tuple[Level, ...]:
+        """Finish the levels that are skipped or stored, and return the others."""
         need = unmet_need(fit.learner, fit.series.loaded.dataset.train)
         for level in fit.levels:
-            blank = self._blank(fit, level)
             if (fit.series, level) in self.done:
                 continue
+            blank = self._blank(fit, level)
             if need:
-                self._settle(fit, self.recorder.add(replace(blank, status="skipped", reason=need), None))
+                self._finish(fit, self.recorder.add(replace(blank, status="skipped", reason=need), None))
             elif result := self.recorder.reuse(blank):
-                self._settle(fit, result)
+                self._finish(fit, result)
         return tuple(level for level in fit.levels if (fit.series, level) not in self.done)
 
     def _compute(self, fit: Fit) -> None:
         files = self._files(fit)
-        blank, only_level = fit.blank(fit.levels[0]), fit.levels[0] if fit.learner.transductive else None
+        blank = fit.blank(fit.levels[0])
+        only_level = fit.levels[0] if fit.learner.transductive else None
 
         def record(answer: Answer) -> None:
             result = replace(
@@ -144,10 +145,11 @@ class _Run:
                 threads=self.threads,
                 **{"shared_timings": self.settings.jobs > 1, **answer.measured},
             )
-            self._settle(fit, self.recorder.add(result, answer.ranking))
+            self._finish(fit, self.recorder.add(result, answer.ranking))
 
-        with self._claimed(fit), self.display.bar(self._title(fit)) as update:
-            if not (levels := self._reuse(fit)):  # another run may have done them while this one waited
+        with self._locked(fit), self.display.bar(self._title(fit)) as update:
+            levels = self._missing_levels(fit)  # another run may have done some while this one waited
+            if not levels:
                 return
             if self.settings.force:
                 for earlier in (files.model, files.workdir):
@@ -161,24 +163,24 @@ class _Run:
         self.display.say(f"{self._title(fit)}: {outcome}")
 
     def _tune(self, study: Study) -> dict[str, Any] | None:
-        def try_out(fit: Fit, number: int) -> list[Answer]:
+        def run_trial(fit: Fit, number: int) -> list[Answer]:
             answers: list[Answer] = []
             job = replace(fit.job(fit.levels, self.settings, self.threads), keep_model=False)
-            with self._claimed(fit), self.display.bar(f"trial {number + 1}: {self._title(fit)}") as update:
+            with self._locked(fit), self.display.bar(f"trial {number + 1}: {self._title(fit)}") as update:
                 listener = _Callbacks(update, lambda step, values: None, answers.append)
                 self.executor.execute(job, fit.series.loaded.dataset, self._files(fit), listener)
             return answers
 
-        series, tuning = study.series, study.run(try_out, self.recorder.changed)
+        series, tuning = study.series, study.run(run_trial, self.recorder.changed)
         if tuning:
             best = f"{tuning['metric']} {100 * tuning['best']['value']:.2f}"
             self.display.say(f"{series.variant.name} on {series.loaded.dataset.name}: tuned to {best} on validation")
         return tuning
 
     @contextlib.contextmanager
-    def _claimed(self, fit: Fit) -> Iterator[None]:
-        """Hold the fit against any other run in the folder. The system frees the lock if this one is killed."""
-        lock = FileLock(self.recorder.folder.path / "locks" / f"{fit.key}.lock")
+    def _locked(self, fit: Fit) -> Iterator[None]:
+        """Lock the fit against other runs in the folder. The system frees the lock if this one is killed."""
+        lock = FileLock(self._files(fit).lock)
         while not lock.is_locked:
             if self.cancel.is_set():
                 raise Cancelled
@@ -189,7 +191,7 @@ class _Run:
         finally:
             lock.release()
 
-    def _settle(self, fit: Fit, result: Result) -> None:
+    def _finish(self, fit: Fit, result: Result) -> None:
         self.done[fit.series, result.reveal] = result
         self.display.count_result()
 
@@ -197,7 +199,7 @@ class _Run:
         return replace(fit.blank(level), tuning=self.tunings.get(fit.series))
 
     def _files(self, fit: Fit) -> JobFiles:
-        return JobFiles(self.recorder.folder.path, fit.key)
+        return self.recorder.folder.job_files(fit.key)
 
     def _title(self, fit: Fit) -> str:
         series = fit.series

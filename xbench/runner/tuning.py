@@ -16,6 +16,7 @@ from xbench.experiment import Settings
 from xbench.learner import Learner, unmet_need
 from xbench.metric import Outcome
 from xbench.parameters import Parameter
+from xbench.results.folder import ResultsFolder
 from xbench.results.record import digest
 from xbench.runner.job import Answer
 from xbench.runner.plan import Fit, Series, as_json
@@ -39,33 +40,35 @@ def check_optuna() -> None:
 class Study:
     """The trials of one series. Each is a file, and depends only on those before it, so a study resumes exactly."""
 
-    def __init__(self, series: Series, settings: Settings) -> None:
+    def __init__(self, series: Series, settings: Settings, folder: ResultsFolder | None) -> None:
         levels = protocol.ascending(validation_level(series.loaded.dataset, level) for level in series.levels)
         self.series = replace(series, loaded=series.loaded.validation, levels=tuple(levels))
-        self.settings = settings
+        self.settings, self.folder = settings, folder
         variant = series.variant
         pinned = variant.pinned.union(*(variant.settings_at(series.loaded.data, level) for level in series.levels))
         self.space = {name: field for name, field in _tunable(variant.learner) if name not in pinned}
-        first = next(series.fits({}))
+        first = series.fits({})[0]
         self.names = series_names(first.blank(first.levels[0]))
         fits = [(fit.key, fit.levels) for fit in self.series.fits({})]
         self.key = digest(fits, settings.tune_metric, {name: repr(field.tune) for name, field in self.space.items()})
-        self.path = settings.out / "trials" / self.key
 
-    def run(self, try_out: Callable[[Fit, int], list[Answer]], changed: Callable[[], None]) -> dict[str, Any] | None:
-        """What a result's `tuning` field holds, or None where there was nothing to choose."""
+    def run(self, run_trial: Callable[[Fit, int], list[Answer]], changed: Callable[[], None]) -> dict[str, Any] | None:
+        """Run the missing trials. Return a result's `tuning` field, or None if there was nothing to choose."""
         if not self.space or unmet_need(self.series.variant.learner, self.series.loaded.dataset.train):
             return None
+        assert self.folder is not None
         trials: list[Trial] = []
         for number in range(self.settings.tune):
-            if (trial := self._stored(number)) is None:
-                trial = self._try(as_json(self._propose(trials)), number, try_out)
-                write_json(self.path / f"{number}.json", trial)
+            trial = self._stored(number)
+            if trial is None:
+                trial = self._evaluate(as_json(self._propose(trials)), number, run_trial)
+                write_json(self.folder.trial_path(self.key, number), trial)
                 changed()
             if number == 0 and trial["status"] == "skipped":
                 return None
             trials.append(trial)
-        if not (finished := [trial for trial in trials if trial["status"] == "ok"]):
+        finished = [trial for trial in trials if trial["status"] == "ok"]
+        if not finished:
             logger.warning("%s is not tuned, as every trial failed: %s", self.names["variant"], trials[0]["reason"])
             return None
         best = max(finished, key=lambda trial: trial["value"])
@@ -78,16 +81,18 @@ class Study:
 
     def chosen(self) -> dict[str, Any] | None:
         """The best settings, if no trial is left to run."""
-        trials = [trial for number in range(self.settings.tune) if (trial := self._stored(number))]
+        trials = list(filter(None, map(self._stored, range(self.settings.tune))))
         if len(trials) < self.settings.tune:
             return None if self.space else {}
         return dict(max(trials, key=lambda trial: trial["value"])["settings"])
 
     def _stored(self, number: int) -> Trial | None:
         """A trial that failed is tried again, like a result."""
+        if self.folder is None or self.settings.force:
+            return None
         with contextlib.suppress(OSError, ValueError, KeyError):
-            trial: Trial = json.loads((self.path / f"{number}.json").read_bytes())
-            if trial["status"] == "ok" and not self.settings.force:
+            trial: Trial = json.loads(self.folder.trial_path(self.key, number).read_bytes())
+            if trial["status"] == "ok":
                 return trial
         return None
 
@@ -109,16 +114,16 @@ class Study:
                 study.add_trial(optuna.trial.create_trial(params=trial["settings"], distributions=space, value=value))
         return dict(study.ask(space).params)
 
-    def _try(self, chosen: dict[str, Any], number: int, try_out: Callable[[Fit, int], list[Answer]]) -> Trial:
+    def _evaluate(self, chosen: dict[str, Any], number: int, run_trial: Callable[[Fit, int], list[Answer]]) -> Trial:
         metric = self.settings.tune_metric
         trial = {"study": self.key, "number": number, **self.names, "levels": list(self.series.levels)}
         trial |= {"metric": metric, "settings": chosen, "value": None}
         try:
-            fits = list(self.series.fits(chosen))
+            fits = self.series.fits(chosen)
         except ValueError as error:
             return trial | {"status": "failed", "reason": str(error)}
         dataset, values = self.series.loaded.dataset, []
-        for answer in (answer for fit in fits for answer in try_out(fit, number)):
+        for answer in (answer for fit in fits for answer in run_trial(fit, number)):
             if answer.ranking is None:
                 return trial | {"status": answer.status, "reason": answer.reason}
             truth = protocol.reveal(dataset.test.labels, answer.level, self.series.seed)[1]
@@ -134,7 +139,8 @@ class Study:
 
 def _tunable(learner: Learner) -> Iterator[tuple[str, Parameter]]:
     for name, field in user_parameters(type(learner)).items():
-        if isinstance(wrapped := getattr(learner, name), Learner):
+        wrapped = getattr(learner, name)
+        if isinstance(wrapped, Learner):
             yield from ((f"{name}.{inner}", inner_field) for inner, inner_field in _tunable(wrapped))
         elif field.tune:
             yield name, field

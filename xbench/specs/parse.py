@@ -9,7 +9,7 @@ from xbench.errors import InputError, unknown_name
 from xbench.learner import Learner
 from xbench.parameters import Configurable, Parameter, parameters
 from xbench.registry.discovery import learner_name, registry
-from xbench.specs.local_files import load_local_class
+from xbench.registry.local_files import load_local_class
 
 RUNNER_FIELDS = {"random_state": "--seeds", "n_jobs": "--threads"}
 _LOCAL_CLASS = re.compile(r"(?P<name>(?P<file>[^=]+?\.py):(?P<class>\w+))(?:[:,](?P<settings>.*))?", re.DOTALL)
@@ -19,7 +19,7 @@ C = TypeVar("C", bound=Configurable)
 
 
 def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
-    """Split `NAME:a=1,b=2` or `file.py:Class:a=1` into the name and the settings, as yet unconverted."""
+    """Split `NAME:a=1,b=2` or `file.py:Class:a=1` into the name and the settings, which are still text."""
     if local := _LOCAL_CLASS.fullmatch(spec):
         name, text = local["name"], local["settings"] or ""
     else:
@@ -76,7 +76,7 @@ def settings_of(instance: Configurable) -> dict[str, Any]:
 
 
 def user_parameters(cls: type[Configurable]) -> dict[str, Parameter]:
-    """The parameters of a class, less those that only the runner sets."""
+    """The parameters of a class, except those that only the runner sets."""
     reserved = RUNNER_FIELDS if issubclass(cls, Learner) else {}
     return {name: parameter for name, parameter in parameters(cls).items() if name not in reserved}
 
@@ -94,7 +94,8 @@ def learners_within(learner: Learner) -> Iterator[Learner]:
     """The learner and those that it wraps."""
     yield learner
     for name in parameters(type(learner)):
-        if isinstance(wrapped := getattr(learner, name), Learner):
+        wrapped = getattr(learner, name)
+        if isinstance(wrapped, Learner):
             yield from learners_within(wrapped)
 
 
@@ -110,10 +111,9 @@ def _arguments(cls: type[C], settings: Mapping[str, Any], name: str, current: di
             raise InputError(f"{name}: {unknown_name('parameter', field, known)}")
         if dot:
             nested.setdefault(field, {})[inner] = value
-        elif known[field].wraps and isinstance(converted := known[field].convert(value, name), str):
-            arguments[field] = build_learner(converted)
-        else:
-            arguments[field] = known[field].convert(value, name)
+            continue
+        value = known[field].convert(value, name)
+        arguments[field] = build_learner(value) if known[field].wraps and isinstance(value, str) else value
     for field, inner_settings in nested.items():
         wrapped = arguments.get(field, known[field].default)
         if not isinstance(wrapped, Learner):

@@ -14,19 +14,27 @@ CHECKS = tuple(SUITE)
 
 
 def check_learner(learner: Learner | type[Learner] | str, checks: str | Iterable[str] = CHECKS) -> None:
-    """Raise `AssertionError`, with each fault and its fix, unless the learner passes. It is never itself fitted.
+    """Check that a learner follows the interface. Only copies of it are fitted.
 
-    The learner is an instance, a class, or a name as `-l` takes it.
+    Args:
+        learner: An instance, a class, or a name as `-l` takes it.
+        checks: One or more names from `CHECKS`.
+
+    Raises:
+        AssertionError: If a check fails. The message gives each fault and how to fix it.
+        InputError: If the learner or a check is unknown.
     """
     __tracebackhide__ = True
     names = [checks] if isinstance(checks, str) else list(checks)
-    if unknown := [name for name in names if name not in SUITE]:
-        raise unknown_name("check", unknown[0], SUITE)
+    for name in names:
+        if name not in SUITE:
+            raise unknown_name("check", name, SUITE)
     if isinstance(learner, str):
         learner = build_learner(learner)
     elif isinstance(learner, type):
         learner = learner()
-    failures = [verdict for name in names if (verdict := run_check(learner, name)).status == "failed"]
+    verdicts = [run_check(learner, name) for name in names]
+    failures = [verdict for verdict in verdicts if verdict.status == "failed"]
     if failures:
         lines = [f"- {verdict.check}: {verdict.detail}\n  To fix it: {verdict.fix}" for verdict in failures]
         raise AssertionError("\n".join([f"{type(learner).__name__} does not conform.", *lines]))

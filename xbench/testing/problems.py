@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from xbench.dataset import Dataset
 
-_TOPICS, _FEATURES_A_TOPIC, _LABELS_A_TOPIC = 10, 6, 4
+_TOPICS, _FEATURES_PER_TOPIC, _LABELS_PER_TOPIC = 10, 6, 4
 
 
 def easy(*, dense: bool = False) -> Dataset:
@@ -52,8 +52,8 @@ def _topics(rows: int) -> tuple[Any, Any]:
         return random.random(own.shape) < np.where(own, 0.8, noise)
 
     # Uneven values, so that scaling or binarising them in place cannot pass unseen.
-    features = draw(_FEATURES_A_TOPIC, 0.03)
-    return features * random.uniform(0.5, 1.5, features.shape), draw(_LABELS_A_TOPIC, 0.005)
+    features = draw(_FEATURES_PER_TOPIC, 0.03)
+    return features * random.uniform(0.5, 1.5, features.shape), draw(_LABELS_PER_TOPIC, 0.005)
 
 
 def _dataset(X: Any, Y: Any, X_test: Any, Y_test: Any) -> Dataset:

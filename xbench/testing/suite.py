@@ -72,7 +72,8 @@ def inputs_unchanged(learner: Learner) -> str:
     }
     before = {name: _bytes_of(matrix) for name, matrix in inputs.items()}
     _rank(_fitted(learner, dataset, queries), queries, 5)
-    if changed := [name for name, matrix in inputs.items() if _bytes_of(matrix) != before[name]]:
+    changed = [name for name, matrix in inputs.items() if _bytes_of(matrix) != before[name]]
+    if changed:
         raise Fault(f"it changed {' and '.join(changed)}")
     return "the task and the queries are as they were"
 
@@ -96,7 +97,8 @@ def save_and_load(learner: Learner) -> str:
     before = _rank(fitted, queries, 10)
     ranks_alike = learner.deterministic or np.array_equal(before.scores, _rank(fitted, queries, 10).scores)
     with tempfile.TemporaryDirectory(prefix="xbench-") as scratch:
-        (saved := Path(scratch, "saved")).mkdir()
+        saved = Path(scratch, "saved")
+        saved.mkdir()
         fitted.save(saved)
         after = _rank(type(fitted).load(saved.rename(Path(scratch, "moved"))), queries, 10)
     if not ranks_alike:

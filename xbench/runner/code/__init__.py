@@ -1,1 +1,1 @@
-"""Identifies a learner's code, and carries it to the process that runs it."""
+"""Identifies a learner's code, and sends it to the process that runs it."""

@@ -1,7 +1,7 @@
-"""A learner's code: its identity, for a result's key, and its passage to the process that runs it.
+"""A learner's code: hashed for a result's key, and packed for the process that runs it.
 
-An installed plugin is known by a hash of its package, and must be installed wherever it runs. A user's own modules
-travel as source. A class that has no file, as in a notebook, travels by value.
+A plugin's modules are hashed, and must be installed wherever the learner runs. A user's own modules are sent as
+source. A class that has no file, as in a notebook, is pickled by value.
 """
 
 import hashlib
@@ -9,7 +9,6 @@ import importlib.abc
 import importlib.util
 import sys
 from dataclasses import dataclass, replace
-from functools import cache
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
@@ -18,10 +17,10 @@ import cloudpickle
 
 from xbench.errors import InputError
 from xbench.learner import Learner
+from xbench.registry.local_files import importing_user_code
 from xbench.results.record import digest
 from xbench.runner.code.fingerprint import Description
-from xbench.runner.code.local_imports import is_installed, local_sources
-from xbench.specs.local_files import importing_user_code
+from xbench.runner.code.imports import file_hash, installed_hashes, is_installed, local_sources, module_file
 from xbench.specs.parse import learners_within
 
 
@@ -31,20 +30,23 @@ class Code:
     """The unfitted learner, by cloudpickle."""
     sources: dict[str, tuple[str, bytes]]
     """The path and the text of each local module that it may import."""
-    packages: dict[str, str]
-    """The hash of each installed package that defines it."""
+    installed: dict[str, str]
+    """The hash of each plugin module that defines it, or that it imports."""
     identity: str
-    """A hash of the code and the parameters, less the seed and the thread count."""
+    """A hash of the code and the parameters, except the seed and the thread count."""
 
     @classmethod
     def of(cls, learner: Learner) -> "Code":
         description = Description(learner)
         defining = {
-            base.__module__ for part in learners_within(learner) for base in type(part).__mro__ if _is_plugin(base)
+            base.__module__
+            for part in learners_within(learner)
+            for base in type(part).__mro__
+            if _is_learner_subclass(base)
         }
         packages = {name.partition(".")[0] for name in defining if is_installed(name)}
-        hashes = {package: package_digest(package) for package in sorted(packages)}
-        sources = local_sources(defining | description.modules)
+        sources, imported = local_sources(defining | description.modules)
+        hashes = installed_hashes(frozenset(imported), frozenset(packages))
         texts = sorted(hashlib.sha256(text).hexdigest() for _, text in sources.values())
         try:
             pickled = cloudpickle.dumps(replace(learner))
@@ -54,8 +56,12 @@ class Code:
             ) from error
         return cls(pickled, sources, hashes, digest(description.text, hashes, texts))
 
-    def revive(self) -> Learner:
-        """The learner, in the process that is to run it."""
+    @property
+    def packages(self) -> list[str]:
+        return sorted({module.partition(".")[0] for module in self.installed})
+
+    def load_learner(self) -> Learner:
+        """Unpickle the learner, in the process that will run it."""
         sys.meta_path.insert(0, _SentModules(self.sources))
         with importing_user_code():
             learner: Learner = cloudpickle.loads(self.learner)
@@ -64,30 +70,21 @@ class Code:
     def mismatch(self) -> str | None:
         """Why this machine cannot run the learner, if it cannot."""
         importlib.invalidate_caches()
-        package_digest.cache_clear()
-        for package, expected in self.packages.items():
+        for module, expected in self.installed.items():
+            package, file = module.partition(".")[0], module_file(module)
             if importlib.util.find_spec(package) is None:
                 return f"lacks the plugin package '{package}'; install it there"
-            if package_digest(package) != expected:
+            if file is None or file_hash(file) != expected:
                 return f"has another version of the plugin package '{package}' than the run began with; run again"
         return None
 
 
-@cache
-def package_digest(package: str) -> str:
-    spec = importlib.util.find_spec(package)
-    assert spec is not None
-    folders = [Path(folder) for folder in spec.submodule_search_locations or []]
-    files = [file for folder in folders for file in sorted(folder.rglob("*")) if file.suffix in (".py", ".so", ".pyd")]
-    return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in files or [Path(str(spec.origin))]])
-
-
-def _is_plugin(cls: type) -> bool:
+def _is_learner_subclass(cls: type) -> bool:
     return issubclass(cls, Learner) and cls is not Learner
 
 
 class _SentModules(importlib.abc.SourceLoader):
-    """Imports the text that the result's key was made from, whatever the file holds by now."""
+    """Imports the text that the result's key was made from, even if the file has changed since."""
 
     def __init__(self, sources: dict[str, tuple[str, bytes]]) -> None:
         self.paths = {name: path for name, (path, _) in sources.items()}

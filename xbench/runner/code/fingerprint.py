@@ -11,7 +11,12 @@ from xbench.specs.parse import user_parameters
 
 
 class Description:
-    """`text` spells out the learner's parameters and its fileless code; `modules` names what else that code uses."""
+    """Describes a learner as text.
+
+    Attributes:
+        text: Its parameters, and the bytecode of the classes and functions that have no file.
+        modules: The modules that this code uses.
+    """
 
     def __init__(self, learner: Learner) -> None:
         self.modules: set[str] = set()
@@ -39,7 +44,8 @@ class Description:
         if isinstance(value, type | types.FunctionType):
             return self._describe_definition(value)
         # A static method, a cached property or a numba kernel is the function that it wraps.
-        if wrapped := getattr(value, "__wrapped__", None) or getattr(value, "func", None):
+        wrapped = getattr(value, "__wrapped__", None) or getattr(value, "func", None)
+        if wrapped:
             return self._describe([wrapped, getattr(value, "args", None), getattr(value, "keywords", None)])
         return self._describe([type(value), _hash_object(value)])
 
@@ -84,5 +90,5 @@ def _hash_object(value: Any) -> str:
 
     try:
         return str(joblib.hash(value))
-    except Exception:  # what cannot be told apart must never be taken for a stored result
+    except Exception:  # a value that cannot be hashed must never match a stored result
         return uuid.uuid4().hex

@@ -15,8 +15,9 @@ from typing import Any
 
 from xbench.dataset import Dataset
 from xbench.errors import InputError
-from xbench.runner.dask import worker as cluster_worker
-from xbench.runner.job import Answer, Cancelled, Job, JobFiles, Listener
+from xbench.results.folder import JobFiles
+from xbench.runner.dask import worker as remote
+from xbench.runner.job import Answer, Cancelled, Job, Listener
 from xbench.runner.process import messages
 
 ATTEMPTS = 3
@@ -56,50 +57,50 @@ class ClusterExecutor:
         for _ in range(ATTEMPTS):
             with self._free_worker() as worker:
                 try:
-                    self._follow(worker, replace(job, levels=tuple(unanswered)), dataset, files, listener, unanswered)
+                    self._run_on(worker, replace(job, levels=tuple(unanswered)), dataset, files, listener, unanswered)
                     return
                 except _WorkerLost as error:
                     reason = f"the worker {worker} was lost ({error})"
             if not unanswered:
                 return
             logger.warning("%s is run again, as %s", job.name, reason)
-            self._pause(1)  # for the scheduler to strike the worker off
+            self._pause(1)  # for the scheduler to remove the worker
         for level in unanswered:
             listener.answer(Answer(level, "failed", f"{reason}, on the last of {ATTEMPTS} attempts"))
 
     def close(self) -> None:
         with contextlib.suppress(Exception):
-            self._client.run(cluster_worker.forget, self._run, on_error="ignore", callback_timeout=1)
+            self._client.run(remote.delete_run, self._run, on_error="ignore", callback_timeout=1)
         self._client.close(timeout=1)
 
-    def _follow(
+    def _run_on(
         self, worker: str, job: Job, dataset: Dataset, files: JobFiles, listener: Listener, unanswered: list[Any]
     ) -> None:
         """Start the job on the worker, and pass on what it reports until it ends."""
-        ticket = f"xbench-{job.fit_key}-{uuid.uuid4().hex[:8]}"
+        task_key = f"xbench-{job.fit_key}-{uuid.uuid4().hex[:8]}"
         try:
-            data_name = self._deliver(worker, dataset)
+            data_name = self._send_dataset(worker, dataset)
         except _Unusable as error:
             while unanswered:
                 listener.answer(Answer(unanswered.pop(0), "failed", f"the worker {worker} {error}"))
             return
-        order = messages.dumps((job, cluster_worker.read_folder(files.model)))
+        request = messages.dumps((job, remote.read_folder(files.model)))
         future = self._client.submit(
-            cluster_worker.run_job, self._run, data_name, ticket, order, key=ticket, workers=[worker]
+            remote.run_job, self._run, data_name, task_key, request, key=task_key, workers=[worker]
         )
         try:
             while True:
                 self._pause()
                 ended = future.done()
-                for report in self._call(worker, cluster_worker.collect, ticket):
+                for report in self._call(worker, remote.collect, task_key):
                     match messages.loads(report):
                         case "answer", answer:
                             unanswered.remove(answer.level)
-                            listener.answer(self._marked(answer, worker))
+                            listener.answer(self._with_sharing(answer, worker))
                         case "files", log, model:
                             files.log.parent.mkdir(exist_ok=True)
                             files.log.write_bytes(log)
-                            cluster_worker.write_folder(files.model, model, files.scratch)
+                            remote.write_folder(files.model, model)
                         case method, *arguments:
                             getattr(listener, method)(*arguments)
                 if ended and unanswered:
@@ -109,14 +110,14 @@ class ClusterExecutor:
         finally:
             future.release()  # which is also how the worker learns to stop
 
-    def _deliver(self, worker: str, dataset: Dataset) -> str:
+    def _send_dataset(self, worker: str, dataset: Dataset) -> str:
         name = f"{dataset.fingerprint}-{dataset.propensity_a}-{dataset.propensity_b}"
         with self._sending[worker]:
             if (worker, name) not in self._sent:
                 if not self._call(worker, _has_xbench()):
                     raise _Unusable("lacks xbench; install it there")
                 data = messages.dumps(replace(dataset, featuriser=None, read_options={}))
-                self._call(worker, cluster_worker.keep_dataset, self._run, name, data)
+                self._call(worker, remote.store_dataset, self._run, name, data)
                 self._sent.add((worker, name))
         return name
 
@@ -131,7 +132,7 @@ class ClusterExecutor:
             self._sent -= {sent for sent in list(self._sent) if sent[0] == worker}
             raise _WorkerLost(" ".join(str(error).split())[:200]) from error
 
-    def _marked(self, answer: Answer, worker: str) -> Answer:
+    def _with_sharing(self, answer: Answer, worker: str) -> Answer:
         """Timings are shared if the worker's machine has another worker, or runs several jobs."""
         host = worker.rpartition(":")[0]
         neighbours = any(other != worker and other.rpartition(":")[0] == host for other in list(self._busy))
@@ -158,8 +159,8 @@ class ClusterExecutor:
         try:
             return dict(self._client.nthreads())
         except Exception as error:
-            mend = "finished results are kept, so start it and run again"
-            raise InputError(f"the scheduler at {self._address} no longer answers; {mend}") from error
+            fix = "finished results are kept, so start it and run again"
+            raise InputError(f"the scheduler at {self._address} no longer answers; {fix}") from error
 
     def _pause(self, seconds: float = _POLL_SECONDS) -> None:
         if self._cancel.wait(seconds):

@@ -12,10 +12,11 @@ from typing import Any
 from xbench import protocol
 from xbench.dataset import Dataset, Rows
 from xbench.ranking import Ranking
-from xbench.runner.job import Answer, Job, JobFiles, Listener
+from xbench.results.folder import JobFiles
+from xbench.runner.job import Answer, Job, Listener
 from xbench.runner.process.handle import Failure, LearnerProcess
 from xbench.runner.process.resources import usable_cores
-from xbench.storage.atomic import write_json
+from xbench.storage.atomic import replace_folder, write_json
 
 # Imports, reading the task and saving the model are not the learner's work, so they get this much on top of its limit.
 _GRACE_SECONDS = 60
@@ -37,8 +38,8 @@ class LocalExecutor:
             return
         try:
             self._attempt(job, dataset, files, listener, saves=True)
-        except _DiedSaving as death:
-            files.note(f"Saving the model ended the process, so it is fitted again and not saved: {death}")
+        except _CrashedWhileSaving as crash:
+            files.note(f"Saving the model ended the process, so it is fitted again and not saved: {crash}")
             self._attempt(job, dataset, files, listener, saves=False)
 
     def _attempt(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener, saves: bool) -> None:
@@ -55,8 +56,8 @@ class LocalExecutor:
             shutil.rmtree(files.workdir, ignore_errors=True)
 
 
-class _DiedSaving(Exception):
-    """A save made to measure the model must not cost the result."""
+class _CrashedWhileSaving(Exception):
+    """Saving killed the process. The result must not be lost for that."""
 
 
 class _Execution:
@@ -68,7 +69,8 @@ class _Execution:
         """Answer for every level. Returns whether there is nothing left to retry."""
         try:
             measured = self._start()
-            if not (costs := self._load_model()):
+            costs = self._load_model()
+            if not costs:
                 costs = self._fit()
                 costs = self._save(costs) if saves else costs
         except Failure as failure:
@@ -80,13 +82,13 @@ class _Execution:
     def _start(self) -> dict[str, Any]:
         job, dataset, request = self.job, self.dataset, self.process.request
         self.listener.progress("warming up", 0, 0)
-        patience = self.limit + _GRACE_SECONDS
+        seconds = self.limit + _GRACE_SECONDS
         request(
-            "start", patience, code=job.code, search_path=list(map(str, sys.path)), seed=job.seed, threads=job.threads
+            "start", seconds, code=job.code, search_path=list(map(str, sys.path)), seed=job.seed, threads=job.threads
         )
         request(
             "prepare",
-            patience,
+            seconds,
             train=dataset.train,
             label_space=dataset.label_space,
             queries=protocol.trial(dataset, job.levels[0], job.seed).queries if job.transductive else None,
@@ -106,24 +108,22 @@ class _Execution:
 
     def _save(self, costs: dict[str, Any]) -> dict[str, Any]:
         """Add the model's size to the costs, and keep the model if that was asked for and it ranks the same."""
-        saved, patience = self.files.scratch / "model", self.limit + _GRACE_SECONDS
+        saved, seconds = self.files.scratch / "model", self.limit + _GRACE_SECONDS
         try:
-            self.process.request("save", patience, folder=str(saved.resolve()))
+            self.process.request("save", seconds, folder=str(saved.resolve()))
             costs = costs | {"model_bytes": sum(file.stat().st_size for file in saved.rglob("*") if file.is_file())}
             if self.job.keep_model:
-                self.process.request("check_saved", patience, folder=str(saved.resolve()))
+                self.process.request("check_saved", seconds, folder=str(saved.resolve()))
                 write_json(saved / "fit-costs.json", costs)
-                shutil.rmtree(self.files.model, ignore_errors=True)
-                self.files.model.parent.mkdir(exist_ok=True)
-                saved.rename(self.files.model)
+                replace_folder(saved, self.files.model)
         except Failure as failure:
-            if self.process.death:
-                raise _DiedSaving(failure.reason) from None
+            if self.process.exit_reason:
+                raise _CrashedWhileSaving(failure.reason) from None
             self.files.note(f"The model could not be saved: {failure.reason}")
         return costs
 
     def _load_model(self) -> dict[str, Any] | None:
-        """Take up a kept model, and return what its fit cost. None if there is none that loads."""
+        """Load a kept model, and return what its fit cost. None if there is none that loads."""
         if not self.files.model.exists():
             return None
         try:

@@ -1,4 +1,4 @@
-"""A learner's process as the runner sees it: requests go in, replies come out, and limits hold from outside."""
+"""The runner's side of a learner's process: sends it requests, and enforces the limits from outside."""
 
 import contextlib
 import math
@@ -46,7 +46,7 @@ class LearnerProcess:
     ) -> None:
         self.peak_bytes = 0
         """The most memory that the process and its descendants were seen to hold. The caller may reset it."""
-        self.death: Failure | Cancelled | None = None
+        self.exit_reason: Failure | Cancelled | None = None
         self._log, self._limits, self._listener, self._cancelled = log, limits, listener, cancelled
         self._deadline = math.inf
         self._compiling = False
@@ -67,8 +67,8 @@ class LearnerProcess:
 
     def request(self, name: str, seconds: float, **arguments: Any) -> Any:
         """Call a method of the `Worker`, which has this many seconds to answer."""
-        if self.death:
-            raise self.death
+        if self.exit_reason:
+            raise self.exit_reason
         self._deadline = time.monotonic() + seconds
         try:
             self._exchange(messages.send, self._requests, (name, arguments))
@@ -101,13 +101,13 @@ class LearnerProcess:
         except (EOFError, OSError, ValueError):
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._supervisor.wait(timeout=2)
-            self.death = self.death or _cause_of_death(self._supervisor.returncode)
-            raise self.death from None
+            self.exit_reason = self.exit_reason or _describe_exit(self._supervisor.returncode)
+            raise self.exit_reason from None
 
     def _watch(self) -> None:
         descendants: list[psutil.Process] = []
         polls, before = 0, time.monotonic()
-        while not (self._closing.wait(_POLL_SECONDS) or self.death):
+        while not (self._closing.wait(_POLL_SECONDS) or self.exit_reason):
             now = time.monotonic()
             if self._compiling:
                 self._deadline += now - before
@@ -117,14 +117,15 @@ class LearnerProcess:
                     if self._log.stat().st_size > _MAX_LOG_BYTES:
                         self._log.write_text("The learner's earlier output was too long to keep.\n")
             polls, before = polls + 1, now
-            self.death = self.death or self._exceeded_limit(_resident_bytes(descendants))
+            self.exit_reason = self.exit_reason or self._exceeded_limit(_resident_bytes(descendants))
         self._supervisor.stop(grace_seconds=None)  # it needs time to kill the learner's descendants
 
     def _exceeded_limit(self, resident: int) -> Failure | Cancelled | None:
         self.peak_bytes = max(self.peak_bytes, resident)
         if self._cancelled():
             return Cancelled()
-        if (limit := self._limits.memory_bytes) and resident > limit:
+        limit = self._limits.memory_bytes
+        if limit and resident > limit:
             return Failure("out-of-memory", f"it passed the memory limit of {limit / 2**20:,.0f} MiB; raise --memory")
         if time.monotonic() > self._deadline:
             return Failure("timeout", f"it passed the time limit of {self._limits.seconds:g} s; raise --timeout")
@@ -146,7 +147,7 @@ def _resident_bytes(descendants: list[psutil.Process]) -> int:
     return total
 
 
-def _cause_of_death(status: int | None) -> Failure:
+def _describe_exit(status: int | None) -> Failure:
     if status is None:
         return Failure("failed", "it broke its connection to the runner")
     number = status - 128 if status > 128 else -status

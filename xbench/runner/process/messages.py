@@ -1,6 +1,5 @@
 """Messages between processes: a JSON header, then the arrays that it names, as raw bytes."""
 
-import dataclasses
 import io
 import json
 from typing import IO, Any
@@ -11,18 +10,17 @@ from xbench.dataset import Dataset, LabelSpace, Rows, SplitKeys
 from xbench.ranking import Ranking
 from xbench.runner.code.bundle import Code
 from xbench.runner.job import Answer, Job, Limits
-from xbench.storage.serialize import Arrays, NotPackable, pack, unpack
+from xbench.storage.serialize import DataclassCodec, raw_bytes
 
-_CLASSES = {cls.__name__: cls for cls in (Answer, Code, Dataset, Job, LabelSpace, Limits, Ranking, Rows, SplitKeys)}
+_CODEC = DataclassCodec(Answer, Code, Dataset, Job, LabelSpace, Limits, Ranking, Rows, SplitKeys, subclasses=True)
 
 
 def send(stream: IO[bytes], message: Any) -> None:
-    arrays: Arrays = {}
-    tree = pack(message, arrays, _describe)
+    tree, arrays = _CODEC.pack(message)
     layout = {name: [array.dtype.str, array.shape] for name, array in arrays.items()}
     stream.write(json.dumps([tree, layout]).encode() + b"\n")
     for array in arrays.values():
-        stream.write(_bytes_of(np.ascontiguousarray(array)))
+        stream.write(raw_bytes(array))
     stream.flush()
 
 
@@ -34,9 +32,9 @@ def receive(stream: Any) -> Any:
     tree, layout = json.loads(header)
     arrays = {name: np.empty(shape, dtype) for name, (dtype, shape) in layout.items()}
     for array in arrays.values():
-        if array.nbytes and stream.readinto(_bytes_of(array)) != array.nbytes:
+        if array.nbytes and stream.readinto(raw_bytes(array)) != array.nbytes:
             raise EOFError
-    return unpack(tree, arrays, _rebuild)
+    return _CODEC.unpack(tree, arrays)
 
 
 def dumps(message: Any) -> bytes:
@@ -47,21 +45,3 @@ def dumps(message: Any) -> bytes:
 
 def loads(data: bytes) -> Any:
     return receive(io.BytesIO(data))
-
-
-def _bytes_of(array: np.ndarray) -> memoryview:
-    return array.reshape(-1).view(np.uint8).data
-
-
-def _describe(value: Any) -> Any:
-    if isinstance(value, bytes):
-        return "bytes", np.frombuffer(value, np.uint8)
-    for name, cls in _CLASSES.items():
-        if isinstance(value, cls):
-            return name, {field.name: getattr(value, field.name) for field in dataclasses.fields(cls)}
-    raise NotPackable(f"a {type(value).__name__} cannot be sent to another process")
-
-
-def _rebuild(description: Any) -> Any:
-    name, content = description
-    return content.tobytes() if name == "bytes" else _CLASSES[name](**content)

@@ -1,4 +1,4 @@
-"""What a learner's process measures of itself."""
+"""Measures a learner's process from inside: time, memory, versions and hardware."""
 
 import contextlib
 import ctypes
@@ -22,7 +22,7 @@ import xbench
 def measuring() -> Iterator[dict[str, Any]]:
     """Fills the dict with the block's wall seconds, CPU seconds and peak resident bytes."""
     costs: dict[str, Any] = {}
-    # `ru_maxrss` cannot be reset, and starts at the parent's peak. Elsewhere than Linux the runner's polling serves.
+    # `ru_maxrss` cannot be reset, and starts at the parent's peak. Outside Linux the runner's polling is used.
     with contextlib.suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")
     wall, cpu = time.perf_counter(), _cpu_seconds()
@@ -64,7 +64,7 @@ def usable_cores() -> int:
 
 
 def _cpu_seconds() -> float:
-    """Of every thread, and of child processes, ended or alive."""
+    """The CPU time of every thread, and of child processes, finished or running."""
     times = os.times()
     seconds = time.process_time() + times.children_user + times.children_system
     with contextlib.suppress(ChildProcessError, psutil.Error):

@@ -37,7 +37,7 @@ def _end_descendants(worker: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(OSError):
         os.killpg(worker.pid, signal.SIGKILL)
     worker.wait()
-    while descendants:  # again and again, as one may have forked in the meantime
+    while descendants:  # repeat, as one may have forked in the meantime
         for process in descendants:
             with contextlib.suppress(psutil.Error):
                 process.kill()

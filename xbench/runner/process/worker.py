@@ -1,4 +1,4 @@
-"""The learner's process. It answers the runner's requests one by one, and is never told more than a `Task` holds."""
+"""The learner's process. It answers the runner's requests one by one, and sees only a `Task` and queries."""
 
 import contextlib
 import math
@@ -28,7 +28,7 @@ from xbench.specs.parse import learners_within
 
 
 class Worker:
-    """Each public method is a request. While one runs, it may send notices: progress, points and the compiler's."""
+    """Each public method is a request. While one runs, it may send notices: progress, curve points and compiling."""
 
     def __init__(self, channel: socket.socket) -> None:
         self._requests, self._replies = channel.makefile("rb"), channel.makefile("wb")
@@ -49,8 +49,8 @@ class Worker:
 
     def start(self, code: Code, search_path: list[str], seed: int, threads: int) -> None:
         sys.path += [folder for folder in search_path if folder not in sys.path]
-        self._packages = list(code.packages)
-        self._learner = code.revive()
+        self._packages = code.packages
+        self._learner = code.load_learner()
         for learner in learners_within(self._learner):
             learner.random_state, learner.n_jobs = seed, threads
 
@@ -121,7 +121,7 @@ class Worker:
 
 
 class _Notifier:
-    """A callback of the task. Sent on to a learner's own child process, as by joblib, it falls silent."""
+    """A callback of the task. When pickled for a learner's own child process, as by joblib, it does nothing."""
 
     def __init__(self, notify: Callable[..., None]) -> None:
         self._notify = notify

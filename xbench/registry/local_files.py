@@ -1,6 +1,7 @@
-"""Learners that live in a file of the user's, with no packaging."""
+"""Imports a learner or a metric from a user's file, with no packaging."""
 
 import importlib.util
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -11,7 +12,6 @@ from types import ModuleType
 from typing import Any
 
 from xbench.errors import InputError, unknown_name
-from xbench.storage.atomic import expand_home
 
 _importing = ContextVar("importing", default=False)
 _texts: dict[Path, bytes] = {}
@@ -19,7 +19,7 @@ _texts: dict[Path, bytes] = {}
 
 def load_local_class(file: str, name: str) -> Any:
     """Import the file as a script would be, so that it finds the modules beside it, and return one class."""
-    path = expand_home(file).resolve()
+    path = Path(os.path.expanduser(file)).resolve()  # noqa: PTH111 (Path's own raises for an unknown user)
     if not path.is_file():
         raise InputError(f"there is no file {file}; give the path of the file that defines {name}")
     module = _import_file(path)
@@ -31,7 +31,7 @@ def load_local_class(file: str, name: str) -> Any:
 
 @contextmanager
 def importing_user_code() -> Iterator[None]:
-    """While a user's file runs: what it prints is no result, and it may not start a run of its own."""
+    """While a user's file runs: its output goes to standard error, and it may not start a run."""
     token = _importing.set(True)
     try:
         with redirect_stdout(sys.stderr):
