@@ -12,14 +12,14 @@ from xbench_plugins.kernels.voting import label_shares, rank_by_votes
 
 
 class CoOccurrence(xbench.Learner):
-    """Ranks each label by how often it comes with the query's known labels.
+    """Ranks each label by how often it occurs with the query's known labels.
 
     A label's score is the sum, over the known labels, of the share of their training rows that also have it.
     Features are ignored. A query with no known label that was seen in training is ranked by popularity.
     """
 
     partners: Annotated[int, Ge(1), Le(10_000), xbench.Tune(20, 1000, log=True)] = 500
-    """The number of labels kept for each label, itself included: those that come with it most often."""
+    """The number of labels kept for each label, itself included: those that occur with it most often."""
 
     accepts_dense = True
 

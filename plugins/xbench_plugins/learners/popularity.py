@@ -1,4 +1,4 @@
-"""The floor that every learner must clear."""
+"""The baseline that every learner should beat."""
 
 from typing import Self
 

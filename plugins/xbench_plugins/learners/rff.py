@@ -59,9 +59,9 @@ class RandomFourierFeatures(xbench.Learner):
 
     def _mapped(self, rows: xbench.Rows) -> xbench.Rows:
         angles = multiply(to_kernel(rows.features * np.sqrt(2 * self.gamma_)), self.directions_, self.n_jobs)
-        waves = np.hstack([np.cos(angles), np.sin(angles)])
-        waves /= np.sqrt(self.frequencies)
-        return replace(rows, features=waves)
+        features = np.hstack([np.cos(angles), np.sin(angles)])
+        features /= np.sqrt(self.frequencies)
+        return replace(rows, features=features)
 
 
 def _variance(features: sparse.csr_array) -> float:
@@ -69,4 +69,6 @@ def _variance(features: sparse.csr_array) -> float:
     centre = np.bincount(features.indices, features.data) / features.shape[0]
     squares = float(np.mean(row_norms(features) ** 2))
     variance = squares - float(centre @ centre)
-    return variance if variance > 1e-12 * squares else squares or 1.0
+    if variance > 1e-12 * squares:
+        return variance
+    return squares or 1.0

@@ -67,7 +67,7 @@ def test_co_occurrence_matches_brute_force(seed, partners):
 
 
 @pytest.mark.parametrize("learner", [NearestNeighbours, CoOccurrence])
-def test_only_a_query_with_nothing_to_go_on_is_ranked_by_popularity(learner):
+def test_only_a_query_with_no_signal_is_ranked_by_popularity(learner):
     Y = [[1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 1, 0], [0, 1, 1, 0]]
     nothing, unseen, seen = [0, 0, 0, 0], [0, 0, 0, 1], [1, 0, 0, 0]
     ranking = learner().fit(xbench.Task.from_arrays(None, Y)).rank(xbench.Rows(None, [nothing, unseen, seen]), 3)

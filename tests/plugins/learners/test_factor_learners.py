@@ -34,9 +34,8 @@ def fitted(learner, dataset, **changes):
     return replace(learner, **changes).fit(xbench.Task(dataset.train, dataset.label_space))
 
 
-@every_learner
-def test_conforms(learner):
-    check_learner(learner)
+def test_sleec_conforms_with_several_clusters():
+    check_learner(WITH_FEATURES[-1])
 
 
 @every_learner

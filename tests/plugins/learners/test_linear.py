@@ -60,7 +60,7 @@ def test_a_fit_that_is_cut_short_says_so(task):
 
 
 def test_a_slow_descent_still_sees_every_row():
-    """Only rows that the descent does not start on show that the second feature speaks against the label."""
+    """Only rows that the descent does not start on show that the second feature counts against the label."""
     X, Y = np.zeros((3000, 2)), np.zeros((3000, 1))
     X[:, 0], X[1::4, 1], Y[::8] = np.random.default_rng(0).normal(30, size=3000), 30, 1
     learner = OneVsAll(C=100, passes=100).fit(xbench.Task.from_arrays(X, Y))

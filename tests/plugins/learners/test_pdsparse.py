@@ -9,12 +9,11 @@ from tests.support import easy_dataset, real_dataset, scores
 from xbench_plugins.kernels.arrays import to_kernel, to_scipy
 from xbench_plugins.kernels.randomness import new_stream
 from xbench_plugins.kernels.topk import padded
-from xbench_plugins.learners.pdsparse.duals import new_duals
+from xbench_plugins.learners.pdsparse.duals import new_duals, project
 from xbench_plugins.learners.pdsparse.learner import PDSparse
-from xbench_plugins.learners.pdsparse.projection import project
-from xbench_plugins.learners.pdsparse.search import search, thinned
-from xbench_plugins.learners.pdsparse.solver import Search, Solver
-from xbench_plugins.learners.pdsparse.tables import PLAIN
+from xbench_plugins.learners.pdsparse.search import sample_long_lists, search
+from xbench_plugins.learners.pdsparse.solver import SearchSettings, Solver
+from xbench_plugins.learners.pdsparse.tables import DENSE
 
 # P@1 and PSP@5 of the authors' C++ with its defaults, under the same masks.
 AUTHORS_ON_BIBTEX = {0: (58.13, 53.30), 40: (53.44, 54.74), 80: (39.80, 58.03)}
@@ -28,15 +27,15 @@ def random_task(rows, features, labels, seed=0, density=0.1, **options):
 
 
 def solved(task, passes, l1=0.1):
-    solver = Solver(task.train.features, task.train.labels, 1.0, l1, Search(16, 100, 0, 1))
+    solver = Solver(task.train.features, task.train.labels, 1.0, l1, SearchSettings(16, 100, 0, 1))
     solver.solve(passes, 0, task)
     return solver
 
 
 def dense_duals(solver):
     duals = solver.duals
-    A = np.zeros((len(duals.sizes), solver.tables.labels))
-    for row, (start, size, positives) in enumerate(zip(duals.starts, duals.sizes, duals.positives, strict=True)):
+    A = np.zeros((len(duals.counts), solver.tables.labels))
+    for row, (start, size, positives) in enumerate(zip(duals.starts, duals.counts, duals.positives, strict=True)):
         span = slice(start, start + size)
         assert len(set(duals.labels[span])) == size
         A[row, duals.labels[span]] = duals.values[span] * np.where(np.arange(size) < positives, 1, -1)
@@ -87,8 +86,8 @@ def test_the_duals_stay_feasible_and_the_weights_stay_their_soft_threshold(label
     V = task.train.features.T @ A
     np.testing.assert_allclose(solver.weights().toarray(), np.sign(V) * (np.abs(V) - l1).clip(0), atol=1e-5)
     assert solver.summary()["k_A"] == pytest.approx(np.count_nonzero(A) / len(solver.rows))
-    plain = solver.tables.buckets == PLAIN
-    assert plain.any() and (labels == 10 or not plain.all())
+    dense = solver.tables.buckets == DENSE
+    assert dense.any() and (labels == 10 or not dense.all())
 
 
 @pytest.mark.parametrize("labels", [12, 400])
@@ -118,9 +117,9 @@ def test_the_last_phase_solves_on_the_support_without_the_penalty(labels, l1):
 
 def test_the_learner_runs_the_last_phase_when_asked():
     task = random_task(150, 60, 12)
-    plain, refitted = (PDSparse(l1=0.5, passes=9, refit_passes=passes).fit(task) for passes in (0, 7))
+    penalised, refitted = (PDSparse(l1=0.5, passes=9, refit_passes=passes).fit(task) for passes in (0, 7))
     assert refitted.diagnostics()["passes"] == 16
-    assert primal(task, refitted.weights_.toarray(), 0) < primal(task, plain.weights_.toarray(), 0)
+    assert primal(task, refitted.weights_.toarray(), 0) < primal(task, penalised.weights_.toarray(), 0)
 
 
 @pytest.mark.parametrize("density", [0.002, 0.3])
@@ -146,23 +145,23 @@ def test_a_sampled_search_scores_without_bias():
     assert best.mean() == pytest.approx((X @ W)[0, 7], rel=0.01)
 
 
-def test_thinning_keeps_short_lists_and_heavy_weights():
+def test_sampling_the_lists_keeps_short_lists_and_large_weights():
     W = np.zeros((2, 1000), np.float32)
     W[0, :20], W[1, :500], W[1, 300] = 1, 0.01, -5
-    thin = to_scipy(thinned(to_kernel(sparse.csr_array(W)), 20, new_stream(0, 0))).toarray()
+    thin = to_scipy(sample_long_lists(to_kernel(sparse.csr_array(W)), 20, new_stream(0, 0))).toarray()
     assert np.array_equal(thin[0], W[0]) and thin[1, 300] == -5
     assert 5 < np.count_nonzero(thin[1]) <= 20
 
 
 def test_a_costly_search_adds_more_labels_at_a_time():
     task = random_task(3000, 4, 4000, density=1.0)
-    solver = Solver(task.train.features, task.train.labels, 1.0, 0.0, Search(1000, 6, 0, 1))
+    solver = Solver(task.train.features, task.train.labels, 1.0, 0.0, SearchSettings(1000, 6, 0, 1))
     assert solver.added == 2
     solver.solve(3, 0, task)
     assert solver.added == 6
 
 
-def test_memory_follows_the_non_zeros_and_not_features_times_labels():
+def test_memory_grows_with_the_non_zeros_and_not_with_features_times_labels():
     X = sparse.random_array((300, 200_000), density=5e-5, rng=0, format="csr")
     Y = sparse.random_array((300, 1_000_000), density=2e-6, rng=1, format="csr") > 0
     solver = solved(xbench.Task.from_arrays(X, Y), 3)

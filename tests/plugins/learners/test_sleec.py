@@ -7,13 +7,13 @@ from scipy import sparse
 import xbench
 from tests.support import easy_dataset, real_dataset, scores
 from xbench_plugins.kernels.arrays import to_scipy, unit_rows
-from xbench_plugins.learners.sleec.cluster import fit_cluster
+from xbench_plugins.learners.sleec.local_model import fit_cluster
 from xbench_plugins.learners.sleec.clustering import cluster_rows
 from xbench_plugins.learners.sleec.embedding import leading_factors, neighbour_graph, refine
 from xbench_plugins.learners.sleec.learner import SleecLite
 
 
-def test_reaches_the_bar_on_bibtex():
+def test_accuracy_on_bibtex():
     assert scores(SleecLite(), real_dataset("bibtex"))[0]["P@1"] >= 63.5
 
 

@@ -1,1 +1,1 @@
-"""Learners that score a label by the product of two short dense vectors."""
+"""Learners that score a label by the inner product of two low-dimensional vectors."""

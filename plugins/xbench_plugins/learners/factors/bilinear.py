@@ -19,7 +19,7 @@ def row_features(rows: xbench.Rows) -> Csr:
 
 
 def label_features(space: xbench.LabelSpace, with_ids: bool) -> sparse.csr_array:
-    """The labels' features at unit length, then one for each label alone. Without features there are only those."""
+    """The labels' features at unit length, then a one-hot id. Labels without features get only the id."""
     ids = sparse.eye_array(space.size, dtype=np.float32, format="csr")
     if space.features is None or not space.features.nnz:
         return ids
@@ -29,13 +29,13 @@ def label_features(space: xbench.LabelSpace, with_ids: bool) -> sparse.csr_array
 
 class _Side(NamedTuple):
     features: Csr
-    ones: Csr
-    """The label matrix, turned so that its rows are this side's."""
+    positives: Csr
+    """The label matrix, transposed if need be so that its rows are this side's."""
     weights: Floats
 
 
 class BilinearLearner(xbench.Learner):
-    """Minimises ‖Y − X W Hᵀ Zᵀ‖² + λ(‖W‖² + ‖H‖²) over every entry of Y, in W and in H by turns."""
+    """Minimises ‖Y − X W Hᵀ Zᵀ‖² + λ(‖W‖² + ‖H‖²) over every entry of Y, alternating between W and H."""
 
     factors: int
     iterations: int
@@ -68,19 +68,20 @@ class BilinearLearner(xbench.Learner):
         vectors = multiply(row_features(queries), self.weights_, self.n_jobs)
         return top_inner_products(vectors, self.index_, k, self.n_jobs)
 
-    def _improve(self, side: _Side, held: _Side) -> tuple[_Side, _Side]:
-        """With the other side's vectors Q held, W solves XᵀX W QᵀQ + λW = XᵀYQ.
+    def _improve(self, side: _Side, fixed: _Side) -> tuple[_Side, _Side]:
+        """With the other side's vectors Q fixed, W solves XᵀX W QᵀQ + λW = XᵀYQ.
 
         Rotating both sides alike changes neither the scores nor the penalty. The rotation that makes QᵀQ diagonal
         leaves one ridge regression for each column of W.
         """
-        vectors = self._vectors(held)
-        curvatures, rotation = np.linalg.eigh(gram(vectors, vectors, self.n_jobs))
-        side, held = (each._replace(weights=transform(each.weights, rotation, self.n_jobs)) for each in (side, held))
-        targets = multiply(side.ones, transform(vectors, rotation, self.n_jobs), self.n_jobs)
-        settings = (np.maximum(curvatures, 0), self.regularisation, self.solver_steps, self.n_jobs)
-        improve_ridge(side.features, targets, side.weights, *settings)
-        return side, held
+        vectors = self._vectors(fixed)
+        eigenvalues, rotation = np.linalg.eigh(gram(vectors, vectors, self.n_jobs))
+        side = side._replace(weights=transform(side.weights, rotation, self.n_jobs))
+        fixed = fixed._replace(weights=transform(fixed.weights, rotation, self.n_jobs))
+        targets = multiply(side.positives, transform(vectors, rotation, self.n_jobs), self.n_jobs)
+        scales = np.maximum(eigenvalues, 0)
+        improve_ridge(side.features, targets, side.weights, scales, self.regularisation, self.solver_steps, self.n_jobs)
+        return side, fixed
 
     def _vectors(self, side: _Side) -> Floats:
         return multiply(side.features, side.weights, self.n_jobs)
@@ -88,10 +89,10 @@ class BilinearLearner(xbench.Learner):
     def _loss(self, rows: _Side, labels: _Side) -> float:
         """By ‖Y − P Qᵀ‖² = ‖Y‖² − 2⟨P, YQ⟩ + ⟨PᵀP, QᵀQ⟩, which never forms the scores."""
         p, q = self._vectors(rows), self._vectors(labels)
-        agreement = _inner(p, multiply(rows.ones, q, self.n_jobs))
+        agreement = _inner(p, multiply(rows.positives, q, self.n_jobs))
         squares = np.vdot(gram(p, p, self.n_jobs), gram(q, q, self.n_jobs))
         penalty = _inner(rows.weights, rows.weights) + _inner(labels.weights, labels.weights)
-        return float(len(rows.ones.ids) - 2 * agreement + squares + self.regularisation * penalty)
+        return float(len(rows.positives.ids) - 2 * agreement + squares + self.regularisation * penalty)
 
 
 def _inner(left: Floats, right: Floats) -> float:

@@ -15,7 +15,7 @@ from xbench_plugins.kernels.randomness import Stream
 from xbench_plugins.learners.factors.sampling import Noise, draw_negative, query_stream
 
 # The probit is close to the logistic function of this many times its argument.
-_LOGITS_A_PROBIT = 1.7
+_LOGIT_PER_PROBIT = 1.7
 
 
 class Side(NamedTuple):
@@ -32,27 +32,27 @@ class Sampling(NamedTuple):
 
 
 @fast_kernel
-def filter_rows(ones: Csr, order: Ids, rows: Side, labels: Side, sampling: Sampling, stream: Stream) -> float:
-    """One pass. Returns the mean log loss of the observations, each predicted before it was learnt."""
+def filter_rows(positives: Csr, order: Ids, rows: Side, labels: Side, sampling: Sampling, stream: Stream) -> float:
+    """One pass. Returns the mean log loss of the observations, each predicted before its update."""
     (urn, offsets), negatives, own_variance = sampling
     scratch = np.empty((4, 2, len(own_variance)), np.float32)
     s, s_before, t, t_before = scratch[0], scratch[1], scratch[2], scratch[3]
     loss, count = 0.0, 0
     for row in order:
-        own = ones.ids[ones.starts[row] : ones.starts[row + 1]]
+        row_labels = positives.ids[positives.starts[row] : positives.starts[row + 1]]
         _row_traits(rows, row, own_variance, s_before)
         _copy(s_before, s)
-        for label in own:
+        for label in row_labels:
             for draw in range(1 + negatives):
-                target = draw_negative(stream, urn, own) if draw else label
+                target = draw_negative(stream, urn, row_labels) if draw else label
                 if target >= 0:
                     _traits(labels, target, t_before)
                     _copy(t_before, t)
                     loss += _observe(s, t, -1.0 if draw else 1.0, offsets[target])
-                    _pass_back(labels, target, t_before, t)
+                    _update_features(labels, target, t_before, t)
                     count += 1
-        # The row's features hear of all its observations at once, which saves a walk over them for each.
-        _pass_back(rows, row, s_before, s)
+        # One update of the row's features for all its observations saves a loop over them for each.
+        _update_features(rows, row, s_before, s)
     return loss / max(count, 1)
 
 
@@ -74,12 +74,12 @@ def query_traits(
     scratch = np.empty((2, 2, len(own_variance)), np.float32)
     s, t = scratch[0], scratch[1]
     for row in range(first, first + len(block)):
-        own = revealed.ids[revealed.starts[row] : revealed.starts[row + 1]]
-        stream = query_stream(seed, own)
+        row_labels = revealed.ids[revealed.starts[row] : revealed.starts[row + 1]]
+        stream = query_stream(seed, row_labels)
         _row_traits(rows, row, own_variance, s)
-        for label in own:
+        for label in row_labels:
             for draw in range(1 + negatives):
-                target = draw_negative(stream, urn, own) if draw else label
+                target = draw_negative(stream, urn, row_labels) if draw else label
                 if target >= 0:
                     _copy(traits[target], t)
                     _observe(s, t, -1.0 if draw else 1.0, offsets[target])
@@ -96,10 +96,12 @@ def _observe(s: Floats, t: Floats, sign: float, offset: np.float32) -> float:
         variance += s[0, k] ** 2 * t[1, k] + t[0, k] ** 2 * s[1, k] + s[1, k] * t[1, k]
     deviation = math.sqrt(variance)
     # Far in the tail the ratio below would be 0 / 0.
-    margin = max(sign * (float(mean) / deviation - float(offset) / _LOGITS_A_PROBIT), -8.0)
-    chance = 0.5 * math.erfc(-margin / math.sqrt(2))
-    surprise = math.exp(-(margin**2) / 2) / math.sqrt(2 * math.pi) / chance
-    shift, shrink = np.float32(sign * surprise / deviation), np.float32(surprise * (surprise + margin) / variance)
+    margin = max(sign * (float(mean) / deviation - float(offset) / _LOGIT_PER_PROBIT), -8.0)
+    likelihood = 0.5 * math.erfc(-margin / math.sqrt(2))
+    # φ/Φ, which gives the mean and the variance of a truncated Gaussian.
+    hazard = math.exp(-(margin**2) / 2) / math.sqrt(2 * math.pi) / likelihood
+    shift = np.float32(sign * hazard / deviation)
+    shrink = np.float32(hazard * (hazard + margin) / variance)
     for k in range(s.shape[1]):
         # Each trait's covariance with the product.
         of_s, of_t = s[1, k] * t[0, k], t[1, k] * s[0, k]
@@ -107,7 +109,7 @@ def _observe(s: Floats, t: Floats, sign: float, offset: np.float32) -> float:
         s[1, k] -= shrink * of_s**2
         t[0, k] += shift * of_t
         t[1, k] -= shrink * of_t**2
-    return -math.log(chance)
+    return -math.log(likelihood)
 
 
 @fast_kernel
@@ -130,8 +132,8 @@ def _row_traits(rows: Side, row: int, own_variance: Floats, traits: Floats) -> N
 
 
 @fast_kernel
-def _pass_back(side: Side, row: int, before: Floats, after: Floats) -> None:
-    """Share a change in the belief in a sum among its terms, each by its covariance with the sum. Spoils `after`."""
+def _update_features(side: Side, row: int, before: Floats, after: Floats) -> None:
+    """Propagate a change in the belief in a sum to its terms, by their covariance with it. Overwrites `after`."""
     (starts, ids, values, _), beliefs = side
     for k in range(after.shape[1]):
         # A constant trait has no variance, and no change.

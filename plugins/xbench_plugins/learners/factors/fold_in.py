@@ -9,12 +9,13 @@ from scipy.sparse import csr_array
 import xbench
 from xbench_plugins.kernels.arrays import Csr, Floats, label_counts, to_kernel
 from xbench_plugins.kernels.dense_topk import index_vectors, top_inner_products
+from xbench_plugins.kernels.threads import map_ranges
 from xbench_plugins.learners.popularity import Popularity
 
 
 @dataclass
-class _Tally:
-    """The queries of one level, which comes in several batches and ends when its diagnostics are read."""
+class _FallbackCount:
+    """How many queries of one level were ranked by popularity. A level ends when its diagnostics are read."""
 
     queries: int = 0
     by_popularity: int = 0
@@ -28,13 +29,13 @@ class FoldInLearner(xbench.Learner):
     """
 
     accepts_dense = True  # the features are never read, so they need no conversion
-    _tally = _Tally(read=True)
+    _fallbacks = _FallbackCount(read=True)
 
     def _fit_label_vectors(self, task: xbench.Task) -> Floats:
         raise NotImplementedError
 
-    def _fold_in(self, revealed: Csr) -> Floats:
-        """A vector for each query."""
+    def _fold_in(self, revealed: Csr, first: int, block: Floats) -> None:
+        """Fill `block`, which starts as zeros, with the vectors of the queries from `first` on."""
         raise NotImplementedError
 
     def fit(self, task: xbench.Task) -> Self:
@@ -43,33 +44,38 @@ class FoldInLearner(xbench.Learner):
         self.index_ = index_vectors(self._fit_label_vectors(task))
         self.places_ = np.empty_like(self.index_.ids)
         self.places_[self.index_.ids] = np.arange(len(self.places_))
-        self._tally = _Tally()
+        self._fallbacks = _FallbackCount()
         return self
 
     def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
         revealed = self._in_index_order(queries.labels)
         warm = np.flatnonzero(np.diff(revealed.indptr))
-        folded = top_inner_products(self._fold_in(to_kernel(revealed[warm])), self.index_, k, self.n_jobs)
+        folded = top_inner_products(self._query_vectors(to_kernel(revealed[warm])), self.index_, k, self.n_jobs)
         ranking = self.popularity_.rank(queries, k)
         ranking.labels[warm], ranking.scores[warm] = folded.labels, folded.scores
-        if self._tally.read:
-            self._tally = _Tally()
-        self._tally.queries += len(queries)
-        self._tally.by_popularity += len(queries) - len(warm)
+        if self._fallbacks.read:
+            self._fallbacks = _FallbackCount()
+        self._fallbacks.queries += len(queries)
+        self._fallbacks.by_popularity += len(queries) - len(warm)
         return ranking
 
     def diagnostics(self) -> dict[str, float | str]:
-        tally = self._tally
-        tally.read = True
-        if not tally.queries:
+        counts = self._fallbacks
+        counts.read = True
+        if not counts.queries:
             return {}
-        found: dict[str, float | str] = {"share_ranked_by_popularity": tally.by_popularity / tally.queries}
-        if tally.by_popularity == tally.queries:
+        found: dict[str, float | str] = {"share_ranked_by_popularity": counts.by_popularity / counts.queries}
+        if counts.by_popularity == counts.queries:
             found["note"] = "with nothing revealed it has no signal, and falls back on popularity"
         return found
 
+    def _query_vectors(self, revealed: Csr) -> Floats:
+        vectors = np.zeros((len(revealed.starts) - 1, self.index_.vectors.shape[1]), np.float32)
+        map_ranges(lambda start, stop: self._fold_in(revealed, start, vectors[start:stop]), len(vectors), self.n_jobs)
+        return vectors
+
     def _in_index_order(self, labels: csr_array) -> csr_array:
-        """The labels seen in training, numbered by their place in the index: it has the one copy of the vectors."""
+        """The labels seen in training, renumbered as in the index, which holds the only copy of the vectors."""
         values = self.seen_[labels.indices].astype(np.float32)
         renumbered = csr_array((values, self.places_[labels.indices], labels.indptr.copy()), shape=labels.shape)
         renumbered.eliminate_zeros()

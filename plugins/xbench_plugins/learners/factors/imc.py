@@ -24,9 +24,9 @@ class IMC(BilinearLearner):
     regularisation: Annotated[float, Ge(1e-6), Le(1e9), xbench.Tune(0.1, 30, log=True)] = 2.0
     """The weight λ of ‖W‖² + ‖H‖²."""
     solver_steps: Annotated[int, Ge(1)] = 5
-    """The most steps of conjugate gradients in each fit of W or H."""
+    """The maximum number of conjugate gradient steps in each fit of W or H."""
     label_ids: bool = True
-    """Whether each label also gets a feature of its own, which tells apart labels with like features."""
+    """Whether each label also gets a feature of its own, which tells apart labels with similar features."""
 
     def _label_features(self, space: xbench.LabelSpace) -> csr_array:
         return label_features(space, self.label_ids)

@@ -23,7 +23,7 @@ class LEML(BilinearLearner):
     regularisation: Annotated[float, Ge(1e-6), Le(1e9), xbench.Tune(0.1, 30, log=True)] = 2.0
     """The weight λ of ‖U‖² + ‖V‖²."""
     solver_steps: Annotated[int, Ge(1)] = 5
-    """The most steps of conjugate gradients in each fit of U."""
+    """The maximum number of conjugate gradient steps in each fit of U."""
 
     def _label_features(self, space: xbench.LabelSpace) -> csr_array:
         return label_features(xbench.LabelSpace(space.size), with_ids=True)

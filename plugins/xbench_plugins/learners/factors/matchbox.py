@@ -15,7 +15,7 @@ from xbench_plugins.learners.factors.bilinear import label_features, row_feature
 from xbench_plugins.learners.factors.filtering import Sampling, Side, filter_rows, label_traits, query_traits
 from xbench_plugins.learners.factors.sampling import label_noise
 
-# The biases are two more traits, each of which the other side holds at 1.
+# The biases are two more traits, each of which the other side fixes at 1.
 _ROW_BIAS, _LABEL_BIAS = -2, -1
 _MEAN, _VARIANCE = 0, 1
 
@@ -45,8 +45,9 @@ class Matchbox(xbench.Learner):
     needs_features = True
 
     def fit(self, task: xbench.Task) -> Self:
-        random, ones = np.random.default_rng(self.random_state), to_kernel(task.train.labels)
-        x, z = row_features(task.train), to_kernel(with_bias(label_features(task.label_space, self.label_ids)))
+        random, positives = np.random.default_rng(self.random_state), to_kernel(task.train.labels)
+        x = row_features(task.train)
+        z = to_kernel(with_bias(label_features(task.label_space, self.label_ids)))
         rows, labels = Side(x, self._prior(x, _LABEL_BIAS)), Side(z, self._prior(z, _ROW_BIAS))
         # With every mean at zero, no observation could move one.
         spread = (self.prior_variance * self.factors) ** 0.5
@@ -54,7 +55,7 @@ class Matchbox(xbench.Learner):
         self.noise_ = label_noise(label_counts(task.train.labels), self.negatives)
         for done in range(self.iterations):
             order = random.permutation(len(task.train)).astype(np.int32)
-            loss = filter_rows(ones, order, rows, labels, self._sampling(), new_stream(self.random_state, done))
+            loss = filter_rows(positives, order, rows, labels, self._sampling(), new_stream(self.random_state, done))
             task.log(done + 1, log_loss=loss)
             task.progress(done + 1, self.iterations)
         self.beliefs_, self.label_traits_ = rows.beliefs, label_traits(labels)
@@ -64,19 +65,21 @@ class Matchbox(xbench.Learner):
     def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
         vectors = np.empty((len(queries), self.factors + 2), np.float32)
         revealed = to_kernel(queries.labels)
-        settings = (Side(row_features(queries), self.beliefs_), self.label_traits_, self._sampling(), self.random_state)
-        map_ranges(
-            lambda start, stop: query_traits(revealed, start, vectors[start:stop], *settings), len(vectors), self.n_jobs
-        )
+        rows, sampling = Side(row_features(queries), self.beliefs_), self._sampling()
+
+        def fill(start: int, stop: int) -> None:
+            query_traits(revealed, start, vectors[start:stop], rows, self.label_traits_, sampling, self.random_state)
+
+        map_ranges(fill, len(vectors), self.n_jobs)
         return top_inner_products(vectors, self.index_, k, self.n_jobs)
 
-    def _prior(self, features: Csr, held_at_one: int) -> Floats:
+    def _prior(self, features: Csr, constant_trait: int) -> Floats:
         beliefs = np.zeros((features.columns, 2, self.factors + 2), np.float32)
         beliefs[:, _VARIANCE] = self.prior_variance
         beliefs[:, _VARIANCE, _ROW_BIAS:] = 1
-        # The last feature is the constant, so it alone gives the held trait its value.
-        beliefs[:, _VARIANCE, held_at_one] = 0
-        beliefs[-1, _MEAN, held_at_one] = 1
+        # The last feature is the constant, so it alone gives the constant trait its value.
+        beliefs[:, _VARIANCE, constant_trait] = 0
+        beliefs[-1, _MEAN, constant_trait] = 1
         return beliefs
 
     def _sampling(self) -> Sampling:

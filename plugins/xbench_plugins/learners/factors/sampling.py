@@ -13,16 +13,16 @@ from xbench_plugins.kernels.search import locate
 
 
 class Noise(NamedTuple):
-    """Where negatives come from. Frequent labels are drawn more often: they decide the top of a ranking."""
+    """The distribution of the negatives. Frequent labels are drawn more often, as they fill the top of a ranking."""
 
     urn: Ids
-    """Each label, repeated in proportion to its chance."""
+    """The sampling table: each label, repeated in proportion to its probability."""
     offsets: Floats
-    """The log of how often a label is drawn for each positive. Training takes it off a score, to undo the bias."""
+    """The log of how often a label is drawn for each positive. Subtracted from scores to correct the bias."""
 
 
 def label_noise(counts: NDArray[np.intp], negatives: int) -> Noise:
-    """Chances in proportion to count^¾ (Mikolov, Sutskever, Chen, Corrado and Dean 2013), and none of them zero."""
+    """Probabilities proportional to count^¾ (Mikolov, Sutskever, Chen, Corrado and Dean 2013), none of them zero."""
     repeats = np.maximum(np.rint(counts**0.75), 1).astype(np.intp)
     urn = np.repeat(np.arange(len(counts), dtype=np.int32), repeats)
     return Noise(urn, np.log(negatives * repeats / len(urn)).astype(np.float32))
@@ -35,15 +35,15 @@ def check_finite(vectors: Floats, learner: str) -> None:
 
 
 @inline_kernel
-def draw_negative(stream: Stream, urn: Ids, own: Ids) -> int:
-    """A label from the urn, or -1 if the row has it. A second try might never end: a row may have every label."""
+def draw_negative(stream: Stream, urn: Ids, row_labels: Ids) -> int:
+    """A label from the table, or -1 if the row has it. Retrying might never end, as a row may have every label."""
     label = int(urn[next_below(stream, len(urn))])
-    return label if locate(own, label) < 0 else -1
+    return label if locate(row_labels, label) < 0 else -1
 
 
 @kernel
 def query_stream(seed: int, revealed: Ids) -> Stream:
-    """A stream that depends on what a query reveals, and not on its place in a batch."""
+    """A stream that depends on what a query reveals, and not on its position in a batch."""
     stream = new_stream(seed, len(revealed))
     for label in revealed:
         stream[0] = next_bits(stream) ^ np.uint64(label)

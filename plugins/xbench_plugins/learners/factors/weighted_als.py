@@ -1,6 +1,6 @@
 """Alternating least squares on a matrix of ones (weight c) and zeros (weight 1).
 
-With the other side's vectors Y held, a row's vector x solves
+With the other side's vectors Y fixed, a row's vector x solves
 
     (YᵀY + λI + (c − 1) Σ y yᵀ) x = c Σ y,    the sums being over the row's ones.
 
@@ -35,14 +35,14 @@ def new_side(vectors: Floats, threads: int) -> Side:
     return Side(vectors, np.eye(vectors.shape[1], dtype=np.float32), gram(vectors, vectors, threads))
 
 
-def whiten(held: Side, regularisation: float, threads: int) -> tuple[Floats, Floats, Floats]:
-    """Y R⁻ᵀ, R and R⁻¹, where R Rᵀ = YᵀY + λI. A solved vector x is whitened as x R, which keeps every score."""
-    root = _root(held.gram, regularisation).astype(np.float32)
+def whiten(fixed: Side, regularisation: float, threads: int) -> tuple[Floats, Floats, Floats]:
+    """Y R⁻ᵀ, R and R⁻¹, where R Rᵀ = YᵀY + λI. A solved vector x is whitened as x R, which preserves every score."""
+    root = _cholesky(fixed.gram, regularisation).astype(np.float32)
     inverse = lapack.strtri(root, lower=True)[0]
-    return transform(held.coordinates, held.basis @ inverse.T, threads), root, inverse
+    return transform(fixed.coordinates, fixed.basis @ inverse.T, threads), root, inverse
 
 
-def _root(gram: Doubles, regularisation: float) -> Doubles:
+def _cholesky(gram: Doubles, regularisation: float) -> Doubles:
     """With a tiny λ and more factors than the data can fill, rounding outweighs λ, which is then raised to cover it."""
     ridge = max(regularisation, 1e-6 * np.trace(gram))
     try:
@@ -52,58 +52,60 @@ def _root(gram: Doubles, regularisation: float) -> Doubles:
 
 
 def improve_side(
-    ones: Csr, side: Side, held: Side, confidence: float, regularisation: float, steps: int, threads: int
+    positives: Csr, side: Side, fixed: Side, confidence: float, regularisation: float, steps: int, threads: int
 ) -> tuple[Side, float]:
-    """Move a side, in its own memory, towards its least-squares solution. Returns it, and the whole loss."""
-    whitened, root, inverse = whiten(held, regularisation, threads)
+    """Move a side, in place, towards its least-squares solution. Returns it, and the whole loss."""
+    whitened, root, inverse = whiten(fixed, regularisation, threads)
     change = side.basis @ root
 
     def improve(rows: slice) -> tuple[Floats, float]:
         block = side.coordinates[rows] @ change
-        loss = solve_rows(ones, rows.start, block, whitened, confidence, steps)
+        loss = solve_rows(positives, rows.start, block, whitened, confidence, steps)
         side.coordinates[rows] = block
         return block.T @ block, loss
 
-    grams, losses = zip(*map_threads(improve, even_blocks(ones, _ROW_COST), threads), strict=True)
-    improved = Side(side.coordinates, inverse, inverse.T @ np.sum(grams, axis=0, dtype=np.float64) @ inverse)
-    return improved, sum(losses) + regularisation * np.trace(held.gram)
+    grams, losses = zip(*map_threads(improve, even_blocks(positives, _ROW_COST), threads), strict=True)
+    whitened_gram = np.sum(grams, axis=0, dtype=np.float64)
+    improved = Side(side.coordinates, inverse, inverse.T @ whitened_gram @ inverse)
+    return improved, sum(losses) + regularisation * np.trace(fixed.gram)
 
 
 @fast_kernel
-def solve_rows(ones: Csr, first: int, block: Floats, held: Floats, confidence: float, steps: int) -> float:
+def solve_rows(positives: Csr, first: int, block: Floats, fixed: Floats, confidence: float, steps: int) -> float:
     """Conjugate gradients on the whitened vectors of the rows from `first` on. Returns their share of the loss."""
     width = block.shape[1]
-    residual, direction, image = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
-    extra = np.float32(confidence - 1)
+    residual, direction, product = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
+    alpha = np.float32(confidence - 1)
     loss = 0.0
     for row in range(len(block)):
-        x, own = block[row], ones.ids[ones.starts[first + row] : ones.starts[first + row + 1]]
-        if not len(own):
+        x, others = block[row], positives.ids[positives.starts[first + row] : positives.starts[first + row + 1]]
+        if not len(others):
             x[:] = 0
             continue
         set_scaled(residual, -1, x)
         loss += float(dot(x, x))
-        for other in own:
-            y = held[np.uint32(other)]
+        for other in others:
+            y = fixed[np.uint32(other)]
             score = dot(x, y)
-            add_scaled(residual, confidence - extra * score, y)
-            loss += confidence - 2 * confidence * float(score) + float(extra * score * score)
+            add_scaled(residual, confidence - alpha * score, y)
+            loss += confidence - 2 * confidence * float(score) + float(alpha * score * score)
         set_scaled(direction, 1, residual)
         error = dot(residual, residual)
-        enough = max(1e-10 * float(error), 1e-30)
+        tolerance = max(1e-10 * float(error), 1e-30)
         for _ in range(steps):
-            if error <= enough:
+            if error <= tolerance:
                 break
-            set_scaled(image, 1, direction)
-            for other in own:
-                y = held[np.uint32(other)]
-                add_scaled(image, extra * dot(direction, y), y)
-            step = error / dot(direction, image)
+            set_scaled(product, 1, direction)
+            for other in others:
+                y = fixed[np.uint32(other)]
+                add_scaled(product, alpha * dot(direction, y), y)
+            step = error / dot(direction, product)
             add_scaled(x, step, direction)
-            add_scaled(residual, -step, image)
+            add_scaled(residual, -step, product)
             loss -= float(step * error)
-            before, error = error, dot(residual, residual)
-            kept = error / before
+            previous_error = error
+            error = dot(residual, residual)
+            beta = error / previous_error
             for at in range(width):
-                direction[at] = residual[at] + kept * direction[at]
+                direction[at] = residual[at] + beta * direction[at]
     return loss

@@ -8,7 +8,7 @@ from annotated_types import Ge, Le
 import xbench
 from xbench_plugins.kernels.arrays import Csr, Floats, to_kernel
 from xbench_plugins.kernels.dense import random_vectors
-from xbench_plugins.kernels.threads import map_ranges, one_blas_thread
+from xbench_plugins.kernels.threads import one_blas_thread
 from xbench_plugins.learners.factors.fold_in import FoldInLearner
 from xbench_plugins.learners.factors.weighted_als import improve_side, new_side, solve_rows, whiten
 
@@ -22,13 +22,13 @@ class WRMF(FoldInLearner):
     """
 
     factors: Annotated[int, Ge(1), Le(4096), xbench.Tune(16, 256, log=True)] = 100
-    """The length of each row's and each label's vector."""
+    """The dimension of each row's and each label's vector."""
     iterations: Annotated[int, Ge(1)] = 15
     """How many times the rows' vectors, and then the labels', are fitted."""
     confidence: Annotated[float, Ge(1), Le(1e6), xbench.Tune(2, 500, log=True)] = 40.0
     """The weight of a label that a row has, against 1 for each that it lacks: the paper's 1 + α."""
     regularisation: Annotated[float, Ge(1e-6), Le(1e9), xbench.Tune(0.1, 300, log=True)] = 10.0
-    """The weight λ of the vectors' squared lengths."""
+    """The weight λ of the vectors' squared norms."""
     solver_steps: Annotated[int, Ge(1)] = 3
     """The steps of conjugate gradients that a vector takes in each iteration."""
 
@@ -47,11 +47,5 @@ class WRMF(FoldInLearner):
             # Scores are the same in any basis, and queries are solved in the whitened one.
             return whiten(labels, self.regularisation, self.n_jobs)[0]
 
-    def _fold_in(self, revealed: Csr) -> Floats:
-        vectors = np.zeros((len(revealed.starts) - 1, self.factors), np.float32)
-
-        def solve(start: int, stop: int) -> None:
-            solve_rows(revealed, start, vectors[start:stop], self.index_.vectors, self.confidence, 2 * self.factors)
-
-        map_ranges(solve, len(vectors), self.n_jobs)
-        return vectors
+    def _fold_in(self, revealed: Csr, first: int, block: Floats) -> None:
+        solve_rows(revealed, first, block, self.index_.vectors, self.confidence, 2 * self.factors)

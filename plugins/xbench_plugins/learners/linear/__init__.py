@@ -1,1 +1,1 @@
-"""The linear baselines: one classifier a label, and the multiclass SVM."""
+"""The linear baselines: one-vs-all classifiers, and the multiclass SVM."""

@@ -1,7 +1,9 @@
 """Squared-hinge classifiers for a block of labels at once, one in each SIMD lane.
 
 Each lane does dual coordinate descent (Hsieh et al. 2008) on a problem of its own. They share the order of the rows,
-so one read of a row, and one cache line for each of its features, serve them all.
+so one read of a row, and one cache line for each of its features, serve them all. In the paper's symbols, the
+gradient for row i is G = y w·x − 1 + D α, where the diagonal term D is 1/(2C), and a step sets α to
+max(α − G / (|x|² + D), 0).
 """
 
 from typing import NamedTuple
@@ -15,9 +17,9 @@ from xbench_plugins.kernels.randomness import Stream, shuffle
 from xbench_plugins.kernels.simd import LANES, aligned_zeros, load, plus_scaled, store, zeros
 
 # The descent starts on the positives and about this many other rows, which already put most rows beyond the margin.
-_FIRST_NEGATIVES = 1000
-# A slow descent is broken off this often to check all rows, or it might spend every pass on the first few.
-_FEWEST_CHECKS = 20
+_INITIAL_NEGATIVES = 1000
+# A slow descent is interrupted at least this many times to check all rows, or it might never see most of them.
+_MIN_FULL_CHECKS = 20
 _ROWS_AHEAD = 4
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
@@ -36,19 +38,21 @@ def fit_block(problem: Problem, positives: list[Ids], stream: Stream) -> tuple[F
     """The weights (features × labels) of up to `LANES` labels, given each one's rows, and whether all converged."""
     rows, columns = len(problem.squared_norms), problem.features.columns
     signs = np.full((rows, LANES), -1, np.int8)
-    signs[:, len(positives) :] = 0  # a spare lane has no margin to keep, so it never moves
+    signs[:, len(positives) :] = 0  # an unused lane has no margin to violate, so it never moves
     for lane, members in enumerate(positives):
         signs[members, lane] = 1
-    weights, duals = aligned_zeros(columns * LANES, np.float32), aligned_zeros(rows * LANES, np.float32)
-    working = np.unique(np.concatenate([*positives, np.arange(0, rows, rows // _FIRST_NEGATIVES + 1)])).astype(np.int32)
+    weights = aligned_zeros(columns * LANES, np.float32)
+    duals = aligned_zeros(rows * LANES, np.float32)
+    negatives = np.arange(0, rows, rows // _INITIAL_NEGATIVES + 1)
+    working = np.unique(np.concatenate([*positives, negatives])).astype(np.int32)
     passes, violations = problem.passes, 1
     while passes and violations:
-        turn = min(passes, problem.passes // _FEWEST_CHECKS + 1)
-        passes -= _descend(problem, signs.ravel(), working, turn, stream, weights, duals)
-        violations, working = _check(problem, signs.ravel(), weights, duals)
-    # Summed afresh, as a dual that came back to zero has left rounding errors where the weights should be zero.
+        budget = min(passes, problem.passes // _MIN_FULL_CHECKS + 1)
+        passes -= _descend(problem, signs.ravel(), working, budget, stream, weights, duals)
+        violations, working = _check_all_rows(problem, signs.ravel(), weights, duals)
+    # Recomputed from the duals: one that returned to zero has left rounding errors where the weights should be zero.
     weights[:] = 0
-    _sum_support(problem.features, duals, weights)
+    _weights_from_duals(problem.features, duals, weights)
     return weights.reshape(columns, LANES)[:, : len(positives)], not violations
 
 
@@ -58,24 +62,25 @@ def _descend(
 ) -> int:
     """Pass over these rows until no projected gradient exceeds the tolerance; return the passes made.
 
-    A row that is clear of the margin in every lane is left out from then on. `duals` carry their rows' signs.
+    Shrinking: a row that is outside the margin in every lane is skipped from then on. `duals` hold y α.
     """
     starts, ids, values, _ = problem.features
-    ridge, size = np.float32(0.5 / problem.cost), len(rows)
+    diagonal, size = np.float32(0.5 / problem.cost), len(rows)
     gradients, steps = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
     for done in range(passes):
         shuffle(stream, rows[:size])
         kept, violations = 0, 0
         for place in range(size):
-            row, coming = rows[place], rows[min(place + _ROWS_AHEAD, size - 1)]
-            _prefetch_row(ids, values, starts[coming], signs, duals, coming)
+            row, upcoming = rows[place], rows[min(place + _ROWS_AHEAD, size - 1)]
+            _prefetch_row(ids, values, starts[upcoming], signs, duals, upcoming)
             first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
             _score_row(ids, values, first, last, weights, gradients)
-            violated, near = _take_gradients(gradients, signs, duals, row, ridge, problem.tolerance)
-            if near and _step(gradients, signs, duals, row, problem.squared_norms[row] + ridge, steps):
+            violated, near = _scores_to_gradients(gradients, signs, duals, row, diagonal, problem.tolerance)
+            if near and _step(gradients, signs, duals, row, problem.squared_norms[row] + diagonal, steps):
                 _add_row(ids, values, first, last, load(steps, 0), weights)
             rows[kept] = row
-            kept, violations = kept + (near > 0), violations + violated
+            kept += near > 0
+            violations += violated
         if not violations:
             return done + 1
         size = kept
@@ -83,22 +88,23 @@ def _descend(
 
 
 @fast_kernel
-def _check(problem: Problem, signs: Signs, weights: Floats, duals: Floats) -> tuple[int, Ids]:
+def _check_all_rows(problem: Problem, signs: Signs, weights: Floats, duals: Floats) -> tuple[int, Ids]:
     """How many projected gradients exceed the tolerance among all rows, and the rows that are near some margin."""
     starts, ids, values, _ = problem.features
-    ridge, gradients = np.float32(0.5 / problem.cost), np.empty(LANES, np.float32)
+    diagonal, gradients = np.float32(0.5 / problem.cost), np.empty(LANES, np.float32)
     rows, kept, violations = np.empty(len(starts) - 1, np.int32), 0, 0
     for row in range(len(rows)):
         _score_row(ids, values, np.uint64(starts[row]), np.uint64(starts[row + 1]), weights, gradients)
-        violated, near = _take_gradients(gradients, signs, duals, row, ridge, problem.tolerance)
+        violated, near = _scores_to_gradients(gradients, signs, duals, row, diagonal, problem.tolerance)
         rows[kept] = row
-        kept, violations = kept + (near > 0), violations + violated
+        kept += near > 0
+        violations += violated
     return violations, rows[:kept]
 
 
 @inline_kernel
 def _prefetch_row(ids: Ids, values: Floats, first: int, signs: Signs, duals: Floats, row: int) -> None:
-    """The rows come in random order, which the processor cannot foresee."""
+    """The rows come in random order, which the processor cannot predict."""
     for at in (first, first + LANES, first + 2 * LANES):
         prefetch(ids, at)
         prefetch(values, at)
@@ -115,8 +121,8 @@ def _score_row(ids: Ids, values: Floats, first: np.uint64, last: np.uint64, weig
 
 
 @inline_kernel
-def _take_gradients(
-    scores: Floats, signs: Signs, duals: Floats, row: int, ridge: np.float32, tolerance: float
+def _scores_to_gradients(
+    scores: Floats, signs: Signs, duals: Floats, row: int, diagonal: np.float32, tolerance: float
 ) -> tuple[int, int]:
     """Turn a row's scores into gradients. Counts the lanes that exceed the tolerance, and those near the margin."""
     violated, near, bound = np.int32(0), np.int32(0), np.float32(tolerance)
@@ -124,7 +130,7 @@ def _take_gradients(
         at = np.uint64(LANES * row + lane)
         sign = np.float32(signs[at])
         dual = sign * duals[at]
-        gradient = sign * scores[lane] - _ONE + ridge * dual
+        gradient = sign * scores[lane] - _ONE + diagonal * dual
         scores[lane] = gradient
         violated += (sign != 0) & ((gradient < -bound) | ((dual > 0) & (gradient > bound)))
         near += (sign != 0) & ((gradient < 0) | (dual > 0))
@@ -139,7 +145,8 @@ def _step(gradients: Floats, signs: Signs, duals: Floats, row: int, curvature: n
         at = np.uint64(LANES * row + lane)
         sign = np.float32(signs[at])
         dual = sign * max(sign * duals[at] - gradients[lane] / curvature, _ZERO)
-        steps[lane], duals[at] = dual - duals[at], dual
+        steps[lane] = dual - duals[at]
+        duals[at] = dual
         moved |= steps[lane] != 0
     return moved
 
@@ -151,7 +158,7 @@ def _add_row(ids: Ids, values: Floats, first: np.uint64, last: np.uint64, steps:
 
 
 @fast_kernel
-def _sum_support(features: Csr, duals: Floats, weights: Floats) -> None:
+def _weights_from_duals(features: Csr, duals: Floats, weights: Floats) -> None:
     starts, ids, values, _ = features
     for row in range(len(starts) - 1):
         support = False

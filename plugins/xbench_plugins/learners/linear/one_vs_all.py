@@ -1,4 +1,4 @@
-"""One binary classifier a label."""
+"""One binary classifier for each label."""
 
 from typing import Annotated, Self
 
@@ -20,23 +20,23 @@ class OneVsAll(LinearLearner):
 
     Each minimises ½|w|² + C Σ max(0, 1 − y w·x)², by the dual coordinate descent of Hsieh, Chang, Lin, Keerthi and
     Sundararajan, "A Dual Coordinate Descent Method for Large-scale Linear SVM", ICML 2008. A thread solves sixteen
-    labels at once, over the rows near their margins, until a check of all rows finds nothing amiss. A label with no
+    labels at once, over the rows near their margins, until a check of all rows finds no violation. A label with no
     training row is not ranked. It ignores revealed labels.
     """
 
     C: Annotated[Annotated[float, Gt(0), Le(1e9)] | None, xbench.Tune(0.001, 10, log=True)] = None
-    """The weight of the loss. None suits it to the features' scale: one over the rows' mean squared length."""
+    """The weight of the loss. None adapts it to the features' scale: one over the rows' mean squared length."""
     prune: Annotated[float, Ge(0)] = 0.0
-    """Weights of at most this size are dropped after fitting."""
+    """Weights of at most this magnitude are dropped after fitting."""
     tolerance: Annotated[float, Gt(0)] = 0.1
     """A label is solved when no row's projected gradient exceeds this."""
     passes: Annotated[int, Ge(1), Le(10**9)] = 1000
-    """The most passes over the rows near a label's margin."""
+    """The maximum number of passes over the rows near a label's margin."""
 
     def fit(self, task: xbench.Task) -> Self:
         problem = self._problem(task.train)
         counts = label_counts(task.train.labels)
-        # Labels of like frequency take about as many passes, so they share a block.
+        # Labels of similar frequency need a similar number of passes, so they share a block.
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].astype(np.int32)
         rows_of = task.train.labels.T.tocsr()
 
@@ -54,14 +54,17 @@ class OneVsAll(LinearLearner):
 
     def diagnostics(self) -> dict[str, float | str]:
         found: dict[str, float | str] = {"C": self.cost_, "k_W": self.weights_.nnz / self.weights_.shape[0]}
-        return found if self.converged_ else {**found, "note": "some labels did not converge; lower C or raise passes"}
+        if not self.converged_:
+            found["note"] = "some labels did not converge; lower C or raise passes"
+        return found
 
     def _problem(self, train: xbench.Rows) -> Problem:
         features = self._inputs(train)
         squares = row_norms(features) ** 2
         if squares.max() > np.finfo(np.float32).max:
             raise xbench.Unsupported("the features are too large to square in single precision; scale the rows")
-        cost = self.C or 1 / (float(np.mean(row_norms(features[:, :-1]) ** 2)) or 1.0)
+        mean_square = float(np.mean(row_norms(features[:, :-1]) ** 2))  # without the bias
+        cost = self.C or 1 / (mean_square or 1.0)
         return Problem(to_kernel(features), squares.astype(np.float32), min(cost, 1e9), self.tolerance, self.passes)
 
 
@@ -74,9 +77,9 @@ class DiSMEC(OneVsAll):
     """
 
     C: Annotated[Annotated[float, Gt(0), Le(1e9)] | None, xbench.Tune(0.1, 30, log=True)] = 1.0
-    """The weight of the loss. None suits it to the features' scale: one over the rows' mean squared length."""
+    """The weight of the loss. None adapts it to the features' scale: one over the rows' mean squared length."""
     prune: Annotated[float, Ge(0)] = 0.01
-    """The paper's Δ: weights of at most this size are dropped after fitting."""
+    """The paper's Δ: weights of at most this magnitude are dropped after fitting."""
 
     def _inputs(self, rows: xbench.Rows) -> sparse.csr_array:
         return with_bias(unit_rows(rows.features), self.bias)

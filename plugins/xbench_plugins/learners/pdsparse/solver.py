@@ -1,6 +1,6 @@
 """Dual block-coordinate Frank-Wolfe: the passes over the rows, and when they stop.
 
-In the paper's symbols X holds the rows' features, A their duals, V = XᵀA, and W is V shrunk towards zero by λ.
+In the paper's symbols X holds the rows' features, A their duals, V = XᵀA, and W is V soft-thresholded by λ.
 """
 
 from typing import NamedTuple
@@ -14,11 +14,9 @@ from xbench_plugins.kernels.randomness import new_stream
 from xbench_plugins.kernels.threads import map_ranges
 from xbench_plugins.kernels.topk import padded
 from xbench_plugins.learners.pdsparse.duals import new_duals, packed
-from xbench_plugins.learners.pdsparse.gap import sum_gaps
-from xbench_plugins.learners.pdsparse.search import search, thinned
-from xbench_plugins.learners.pdsparse.tables import new_tables, support_tables, with_space
-from xbench_plugins.learners.pdsparse.visits import Objective, visit_rows
-from xbench_plugins.learners.pdsparse.weights import list_weights
+from xbench_plugins.learners.pdsparse.search import sample_long_lists, search
+from xbench_plugins.learners.pdsparse.tables import list_weights, new_tables, support_tables, with_space
+from xbench_plugins.learners.pdsparse.update import Objective, sum_gaps, update_rows
 
 _BATCH_ROWS = 1024
 # The gap is estimated from a few rows after each pass, and from more before the passes stop on it.
@@ -27,34 +25,39 @@ _GAP_ROWS, _CONFIRMING_ROWS = 256, 4096
 _LIST_PER_SAMPLE = 16
 # Reading and updating a value of V costs about as much as reading this many weights from a list.
 _READ_COST = 4
-# W is listed anew after this many reads of V for each of its cells, which bounds the share of time that listing takes.
+# The search's copy of W is rebuilt after this many reads of V per cell, which bounds the cost of that.
 _READS_PER_LISTING = 2
 
 
-class Search(NamedTuple):
-    """How to search for the labels that a row should make active."""
+class SearchSettings(NamedTuple):
+    """How to search for the labels that join a row's active set."""
 
     samples: int
-    most_added: int
+    max_added: int
     seed: int
     threads: int
 
 
 class Solver:
-    """The state of one fit. Between passes the duals are packed, and `lists` is exactly W."""
+    """The state of one fit. Between passes the duals are packed, and `lists` holds exactly W."""
 
-    def __init__(self, features: sparse.csr_array, labels: sparse.csr_array, cost: float, l1: float, plan: Search):
-        self.features, self.plan = to_kernel(features), plan
-        self.objective = Objective(cost, np.float32(l1), False)
+    def __init__(
+        self, features: sparse.csr_array, labels: sparse.csr_array, cost: float, l1: float, settings: SearchSettings
+    ):
+        self.features = to_kernel(features)
+        self.settings = settings
+        self.objective = Objective(cost, np.float32(l1), fixed_support=False)
         self.duals = new_duals(to_kernel(labels))
-        self.widths = np.diff(self.features.starts)
+        self.row_lengths = np.diff(self.features.starts)
         usable = (row_norms(features) > 0) & (self.duals.positives > 0) & (self.duals.positives < labels.shape[1])
         self.rows = np.flatnonzero(usable).astype(np.int32)
-        self.random = np.random.default_rng(plan.seed)
-        self.tables = new_tables(features.shape[1], labels.shape[1], int(self.widths @ (self.duals.positives + 2)))
-        self.lists = self.short_lists = list_weights(self.tables, self.objective.l1, 0)
-        self.added = min(max(round(labels.nnz / labels.shape[0]), 1), plan.most_added)
-        self.passes, self.gap, self.unlisted_reads = 0, 0.0, 0
+        self.random = np.random.default_rng(settings.seed)
+        expected_values = int(self.row_lengths @ (self.duals.positives + 2))
+        self.tables = new_tables(features.shape[1], labels.shape[1], expected_values)
+        self.lists = self.sampled_lists = list_weights(self.tables, self.objective.l1, 0)
+        # The paper's m, the labels that a search adds. It doubles while searching costs over twice the updates.
+        self.added = min(max(round(labels.nnz / labels.shape[0]), 1), settings.max_added)
+        self.passes, self.gap, self.reads_since_listing = 0, 0.0, 0
 
     def solve(self, passes: int, tolerance: float, task: xbench.Task, passes_after: int = 0) -> None:
         """Make passes until the duality gap is at most `tolerance` of the primal objective."""
@@ -74,7 +77,7 @@ class Solver:
     def fix_support(self) -> None:
         """From here on, solve for the non-zeros of W alone, without the L1 term."""
         self.tables = support_tables(to_kernel(self.weights()), float(self.objective.l1))
-        self.objective = Objective(self.objective.cost, np.float32(0), True)
+        self.objective = Objective(self.objective.cost, np.float32(0), fixed_support=True)
         self._list_weights()
 
     def weights(self) -> sparse.csr_array:
@@ -93,21 +96,22 @@ class Solver:
 
     def _make_pass(self) -> None:
         order = self.random.permutation(self.rows)
-        self.duals = packed(self.duals, int(self.duals.sizes.sum()) + self.added * len(order))
-        search_reads, visit_reads = 0, 0
+        self.duals = packed(self.duals, int(self.duals.counts.sum()) + self.added * len(order))
+        search_reads, update_reads = 0, 0
         for start in range(0, len(order), _BATCH_ROWS):
             rows = order[start : start + _BATCH_ROWS]
-            if self.unlisted_reads > _READS_PER_LISTING * self.tables.free[0]:
+            if self.reads_since_listing > _READS_PER_LISTING * self.tables.free[0]:
                 self._list_weights()
-            found, _, cost = self._search(rows, self.short_lists, self.plan.samples, self.added)
-            reads = int(self.widths[rows] @ (self.duals.sizes[rows] + self.added))
-            self._visit(rows, found)
-            search_reads, visit_reads = search_reads + cost, visit_reads + reads
-            self.unlisted_reads += reads
+            found, _, cost = self._search(rows, self.sampled_lists, self.settings.samples, self.added)
+            reads = int(self.row_lengths[rows] @ (self.duals.counts[rows] + self.added))
+            self._update(rows, found)
+            search_reads += cost
+            update_reads += reads
+            self.reads_since_listing += reads
         self.duals = packed(self.duals, 0)
         self._list_weights()
-        if search_reads > 2 * _READ_COST * visit_reads:
-            self.added = min(2 * self.added, self.plan.most_added)
+        if search_reads > 2 * _READ_COST * update_reads:
+            self.added = min(2 * self.added, self.settings.max_added)
 
     def _search(self, rows: Ids, lists: Csr, samples: int, count: int) -> tuple[Ids, Floats, int]:
         found, best = padded(len(rows), count)
@@ -117,32 +121,34 @@ class Solver:
             part, stream = slice(start, stop), new_stream(seed, start)
             return search(self.features, lists, self.duals, rows[part], samples, stream, found[part], best[part])
 
-        return found, best, sum(map_ranges(work, len(rows), self.plan.threads, _BATCH_ROWS // 4))
+        return found, best, sum(map_ranges(work, len(rows), self.settings.threads, _BATCH_ROWS // 4))
 
-    def _visit(self, rows: Ids, found: Ids) -> None:
+    def _update(self, rows: Ids, found: Ids) -> None:
         while len(rows):
-            done, needed = visit_rows(self.features, self.tables, self.duals, rows, found, self.objective)
+            done, needed = update_rows(self.features, self.tables, self.duals, rows, found, self.objective)
             rows, found = rows[done:], found[done:]
             if needed:
                 self.tables = with_space(self.tables, needed)
 
     def _list_weights(self) -> None:
-        self.lists = list_weights(self.tables, self.objective.l1, 5 * len(self.lists.ids) // 4 + 2 * self.tables.labels)
-        self.short_lists = thinned(self.lists, _LIST_PER_SAMPLE * self.plan.samples, new_stream(self._next_seed(), 0))
-        self.unlisted_reads = 0
+        expected_length = 5 * len(self.lists.ids) // 4 + 2 * self.tables.labels
+        self.lists = list_weights(self.tables, self.objective.l1, expected_length)
+        longest = _LIST_PER_SAMPLE * self.settings.samples
+        self.sampled_lists = sample_long_lists(self.lists, longest, new_stream(self._next_seed(), 0))
+        self.reads_since_listing = 0
 
     def _next_seed(self) -> int:
         return int(self.random.integers(2**63))
 
     def _dual_objective(self) -> float:
-        """The positives' duals, which are half of all, less ½|W|²."""
+        """The sum of the positives' duals, which is half the sum of all |α|, minus ½|W|²."""
         weights = self.lists.values
         return float(self.duals.values.sum(dtype=np.float64) - np.square(weights).sum(dtype=np.float64)) / 2
 
     def _relative_gap(self, dual: float, sample: int) -> float:
-        """The gap is a sum over the rows, so a sample of them, searched in full, estimates it without bias."""
+        """The gap is a sum over the rows, so an exact search on a sample of them estimates it without bias."""
         rows = self.random.choice(self.rows, min(sample, len(self.rows)), replace=False)
-        _, rivals, _ = self._search(rows, self.lists, self.features.columns, 1)
-        gap = sum_gaps(self.features, self.tables, self.duals, rows, rivals.ravel(), self.objective)
+        _, best_inactive, _ = self._search(rows, self.lists, self.features.columns, 1)
+        gap = sum_gaps(self.features, self.tables, self.duals, rows, best_inactive.ravel(), self.objective)
         gap = max(gap, 0.0) * len(self.rows) / len(rows)
         return gap / (dual + gap) if gap and dual > 0 else float(gap > 0)

@@ -1,7 +1,8 @@
-"""V = XᵀA, in memory that follows its non-zeros: a table of labels for each feature, all in one pool of cells.
+"""V = XᵀA, in memory proportional to its non-zeros, and W, its soft threshold.
 
-A table starts as a hash table, and becomes a plain row of L values once that is at most twice as large. A table that
-grows moves to the pool's end, and `with_space` closes the gaps.
+Each feature has a table from labels to values, and all tables lie in one pool of cells. A table starts as a hash table,
+and becomes a dense row of L values once that is at most twice as large. A table that grows moves to the end of the
+pool, and `with_space` closes the gaps.
 """
 
 from typing import NamedTuple
@@ -10,13 +11,13 @@ import numpy as np
 import psutil
 
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
-from xbench_plugins.kernels.jit import inline_kernel, kernel
+from xbench_plugins.kernels.jit import fast_kernel, inline_kernel, kernel
 from xbench_plugins.kernels.simd import aligned_zeros
-from xbench_plugins.learners.pdsparse.buckets import BUCKET, SLOTS, insert
+from xbench_plugins.learners.pdsparse.hashing import BUCKET, SLOTS, insert
 
-PLAIN = 0
-"""The bucket count of a table that is a plain row."""
-_LEAST_LOAD, _MOST_LOAD = 0.45, 0.75
+DENSE = 0
+"""The bucket count of a table that is a dense row."""
+_MIN_LOAD, _MAX_LOAD = 0.45, 0.75
 # A dual that returns to zero leaves rounding errors in V, of at most about this share of a table's largest value.
 _RESIDUE = 1e-6
 
@@ -24,26 +25,27 @@ _RESIDUE = 1e-6
 class Tables(NamedTuple):
     starts: Offsets
     buckets: Ids
-    room: Ids
+    capacity: Ids
     """How many more labels each hash table takes before it must grow."""
     keys: Ids
     values: Floats
     free: Offsets
-    """The first free cell, and the cell up to which tables may be laid."""
+    """The first free cell, and the end of the cells that may be used before the pool is packed again."""
     labels: int
 
 
 def new_tables(features: int, labels: int, expected: int) -> Tables:
-    """Empty tables, with addresses set aside for about `expected` values. Only those in use take memory."""
+    """Empty tables, with address space for about `expected` values. Only the pages in use take memory."""
     cells = min(16 * expected, 2 * features * (labels + BUCKET), psutil.virtual_memory().total // 8)
     keys = aligned_zeros(cells + BUCKET, np.int32)
-    starts, buckets, room = np.zeros(features, np.int64), np.ones(features, np.int32), np.zeros(features, np.int32)
-    return Tables(starts, buckets, room, keys, keys.view(np.float32), np.array([BUCKET, BUCKET]), labels)
+    # Every table starts as the shared first bucket, with no capacity, so its first insertion moves it.
+    starts, buckets, capacity = np.zeros(features, np.int64), np.ones(features, np.int32), np.zeros(features, np.int32)
+    return Tables(starts, buckets, capacity, keys, keys.view(np.float32), np.array([BUCKET, BUCKET]), labels)
 
 
 def with_space(tables: Tables, cells: int) -> Tables:
     """The same tables, packed together, with at least this many free cells after them."""
-    sizes = np.where(tables.buckets == PLAIN, _plain_size(tables.labels), BUCKET * tables.buckets.astype(np.int64))
+    sizes = np.where(tables.buckets == DENSE, _dense_size(tables.labels), BUCKET * tables.buckets.astype(np.int64))
     order = np.argsort(tables.starts)[np.count_nonzero(tables.starts == 0) :]
     used = BUCKET + int(sizes[order].sum())
     limit = used + max(used // 4, 2**16) + cells
@@ -64,19 +66,19 @@ def _pack(source: Ids, target: Ids, starts: Offsets, sizes: Offsets, order: Offs
 
 
 @inline_kernel
-def _plain_size(labels: int) -> int:
+def _dense_size(labels: int) -> int:
     return (labels + BUCKET - 1) // BUCKET * BUCKET
 
 
 @inline_kernel
 def cells_to_grow(buckets: int, incoming: int) -> int:
     """The most cells that `grow` takes."""
-    return 2 * BUCKET * (int((buckets * SLOTS * _MOST_LOAD + incoming) / (SLOTS * _LEAST_LOAD)) + 2)
+    return 2 * BUCKET * (int((buckets * SLOTS * _MAX_LOAD + incoming) / (SLOTS * _MIN_LOAD)) + 2)
 
 
 @kernel
 def grow(tables: Tables, feature: int, incoming: int) -> None:
-    """Move a hash table to where it has room for `incoming` more labels, and leave its zeros behind."""
+    """Move a hash table to where it has space for `incoming` more labels, and drop its zeros."""
     keys, values = tables.keys, tables.values
     first = np.uint64(tables.starts[feature])
     old = range(first, first + np.uint64(BUCKET * tables.buckets[feature]), np.uint64(BUCKET))
@@ -89,29 +91,31 @@ def grow(tables: Tables, feature: int, incoming: int) -> None:
         for slot in range(SLOTS):
             count += abs(values[at + np.uint64(SLOTS + slot)]) > residue
 
-    start, buckets = tables.free[0], int(count / (SLOTS * _LEAST_LOAD)) + 1
+    start = tables.free[0]
+    buckets = int(count / (SLOTS * _MIN_LOAD)) + 1
     if 2 * BUCKET * buckets >= tables.labels:
-        buckets = PLAIN
-    tables.free[0] += _plain_size(tables.labels) if buckets == PLAIN else BUCKET * buckets
+        buckets = DENSE
+    tables.free[0] += _dense_size(tables.labels) if buckets == DENSE else BUCKET * buckets
     keys[start : tables.free[0]] = 0
     for at in old:
         for slot in range(SLOTS):
-            label, value = keys[at + np.uint64(slot)] - 1, values[at + np.uint64(SLOTS + slot)]
-            if abs(value) > residue and buckets == PLAIN:
+            label = keys[at + np.uint64(slot)] - 1
+            value = values[at + np.uint64(SLOTS + slot)]
+            if abs(value) > residue and buckets == DENSE:
                 values[start + label] = value
             elif abs(value) > residue:
                 insert(keys, values, start, buckets, label, value)
     tables.starts[feature], tables.buckets[feature] = start, buckets
-    tables.room[feature] = int(buckets * SLOTS * _MOST_LOAD) - count + incoming
+    tables.capacity[feature] = int(buckets * SLOTS * _MAX_LOAD) - count + incoming
 
 
 def support_tables(weights: Csr, l1: float) -> Tables:
     """V on the support of W alone, which must store no zeros. All are hash tables, so that the rest stays absent."""
-    buckets = (np.diff(weights.starts) / (SLOTS * _LEAST_LOAD)).astype(np.int32) + 1
+    buckets = (np.diff(weights.starts) / (SLOTS * _MIN_LOAD)).astype(np.int32) + 1
     ends = BUCKET * (1 + np.cumsum(buckets, dtype=np.int64))
     keys = aligned_zeros(int(ends[-1]), np.int32)
-    starts, room = ends - BUCKET * buckets, np.zeros_like(buckets)
-    tables = Tables(starts, buckets, room, keys, keys.view(np.float32), ends[[-1, -1]], weights.columns)
+    starts, capacity = ends - BUCKET * buckets, np.zeros_like(buckets)
+    tables = Tables(starts, buckets, capacity, keys, keys.view(np.float32), ends[[-1, -1]], weights.columns)
     _fill(tables, weights._replace(values=weights.values + np.copysign(np.float32(l1), weights.values)))
     return tables
 
@@ -121,3 +125,63 @@ def _fill(tables: Tables, matrix: Csr) -> None:
     for feature, start in enumerate(tables.starts):
         for at in range(matrix.starts[feature], matrix.starts[feature + 1]):
             insert(tables.keys, tables.values, start, tables.buckets[feature], matrix.ids[at], matrix.values[at])
+
+
+@inline_kernel
+def soft_threshold(value: np.float32, l1: np.float32) -> np.float32:
+    return value - min(max(value, -l1), l1)
+
+
+@fast_kernel
+def list_weights(tables: Tables, l1: np.float32, expected: int) -> Csr:
+    """W as each feature's unsorted list of labels and weights. `expected` estimates their total length.
+
+    A list that would hold over a quarter of the labels is stored dense, so that the search can add it with SIMD.
+    """
+    starts = np.zeros(len(tables.starts) + 1, np.int64)
+    ids, weights = np.empty(expected, np.int32), np.empty(expected, np.float32)
+    keys, values, labels = tables.keys, tables.values, tables.labels
+    for feature, first in enumerate(tables.starts):
+        end, cells = starts[feature], BUCKET * tables.buckets[feature]
+        if end + labels >= len(ids):
+            ids = np.concatenate((ids, np.empty(end + labels + 1, np.int32)))
+            weights = np.concatenate((weights, np.empty(end + labels + 1, np.float32)))
+        if tables.buckets[feature] == DENSE:
+            count = _list_dense(values[first : first + labels], l1, ids[end:], weights[end:])
+        else:
+            count = _list_hashed(keys[first : first + cells], values[first:], l1, ids[end:], weights[end:])
+        if 4 * count > labels:
+            count = _densify(ids[end : end + labels], weights[end : end + labels], count)
+        starts[feature + 1] = end + count
+    return Csr(starts, ids[: starts[-1]], weights[: starts[-1]], labels)
+
+
+@inline_kernel
+def _list_dense(row: Floats, l1: np.float32, ids: Ids, weights: Floats) -> int:
+    count = 0
+    for label, value in enumerate(row):
+        ids[np.uint64(count)], weights[np.uint64(count)] = label, soft_threshold(value, l1)
+        count += abs(value) > l1
+    return count
+
+
+@inline_kernel
+def _list_hashed(keys: Ids, values: Floats, l1: np.float32, ids: Ids, weights: Floats) -> int:
+    count = 0
+    for at in range(0, len(keys), BUCKET):
+        for slot in range(SLOTS):
+            value = values[np.uint64(at + SLOTS + slot)]
+            ids[np.uint64(count)], weights[np.uint64(count)] = keys[np.uint64(at + slot)] - 1, soft_threshold(value, l1)
+            count += abs(value) > l1
+    return count
+
+
+@inline_kernel
+def _densify(ids: Ids, weights: Floats, count: int) -> int:
+    """Turn a list of `count` labels into a list of all labels, in order."""
+    row = np.zeros_like(weights)
+    for at in range(count):
+        row[ids[at]] = weights[at]
+    for label, weight in enumerate(row):
+        ids[label], weights[label] = label, weight
+    return len(row)

@@ -1,5 +1,7 @@
 """Spherical k-means on sparse rows of unit length, with a limit on a cluster's size."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
@@ -11,10 +13,10 @@ from xbench_plugins.kernels.threads import map_ranges
 
 Members = NDArray[np.intp]
 
-_ROUNDS = 8
-_SAMPLED_ROWS_A_CLUSTER = 1000
+_ITERATIONS = 8
+_SAMPLED_ROWS_PER_CLUSTER = 1000
 # A cluster's cost can grow with the square of its rows, so none may have more than this many times the mean.
-_LARGEST_SIZE = 2
+_MAX_RELATIVE_SIZE = 2
 
 
 def cluster_rows(
@@ -23,10 +25,10 @@ def cluster_rows(
     """The centroids, as the columns of a matrix, and the rows of each. No cluster is empty."""
     if count == 1:
         return _centroids(to_kernel(rows), np.zeros(rows.shape[0], np.intp), 1), [np.arange(rows.shape[0])]
-    sample = to_kernel(rows[random.permutation(rows.shape[0])[: count * _SAMPLED_ROWS_A_CLUSTER]])
+    sample = to_kernel(rows[random.permutation(rows.shape[0])[: count * _SAMPLED_ROWS_PER_CLUSTER]])
     # The means of random groups, unlike single sparse rows, share a feature with nearly every row.
     nearest = np.arange(len(sample.starts) - 1) % count
-    for _ in range(_ROUNDS):
+    for _ in range(_ITERATIONS):
         nearest = multiply(sample, _centroids(sample, nearest, count), threads).argmax(axis=1)
     centroids = _centroids(sample, nearest, count)
     nearest = _assign(rows, centroids, threads)
@@ -37,21 +39,22 @@ def cluster_rows(
 def _assign(rows: csr_array, centroids: Floats, threads: int) -> Members:
     """Send each row to its nearest cluster. A full one keeps its nearest rows, and the rest choose again."""
     count = centroids.shape[1]
-    room = np.full(count, -(-_LARGEST_SIZE * rows.shape[0] // count))
+    capacity = np.full(count, math.ceil(_MAX_RELATIVE_SIZE * rows.shape[0] / count))
     assigned = np.full(rows.shape[0], -1)
-    while len(waiting := np.flatnonzero(assigned < 0)):
-        choices = np.flatnonzero(room)
-        nearest, cosines = _choose(rows, waiting, np.ascontiguousarray(centroids[:, choices]), threads)
+    while (assigned < 0).any():
+        waiting = np.flatnonzero(assigned < 0)
+        choices = np.flatnonzero(capacity)
+        nearest, cosines = _nearest_centroids(rows, waiting, np.ascontiguousarray(centroids[:, choices]), threads)
         for place, cluster in enumerate(choices):
-            keen = np.flatnonzero(nearest == place)
-            if len(keen) > room[cluster]:
-                keen = keen[np.argsort(-cosines[keen], kind="stable")[: room[cluster]]]
-            assigned[waiting[keen]] = cluster
-            room[cluster] -= len(keen)
+            chosen = np.flatnonzero(nearest == place)
+            if len(chosen) > capacity[cluster]:
+                chosen = chosen[np.argsort(-cosines[chosen], kind="stable")[: capacity[cluster]]]
+            assigned[waiting[chosen]] = cluster
+            capacity[cluster] -= len(chosen)
     return assigned
 
 
-def _choose(rows: csr_array, which: Members, centroids: Floats, threads: int) -> tuple[Members, Floats]:
+def _nearest_centroids(rows: csr_array, which: Members, centroids: Floats, threads: int) -> tuple[Members, Floats]:
     """The nearest centroid of some rows, and their cosines with it."""
 
     def choose(start: int, stop: int) -> tuple[Members, Floats]:

@@ -1,4 +1,4 @@
-"""Vectors whose inner products keep each row's cosines with its nearest rows by labels."""
+"""Vectors whose inner products preserve each row's cosines with its nearest rows by labels."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,7 +16,7 @@ def neighbour_graph(labels: csr_array, neighbours: int, threads: int) -> Csr:
     """The symmetric matrix of label cosines, kept where either row is among the other's nearest."""
     unit = unit_rows(labels)
     nearest = top_products(to_kernel(unit), to_kernel(unit.T), min(neighbours, labels.shape[0]), threads)
-    return _symmetric(nearest.labels, nearest.scores)
+    return _symmetrise(nearest.labels, nearest.scores)
 
 
 def leading_factors(graph: Csr, width: int, random: np.random.Generator, threads: int) -> Floats:
@@ -44,34 +44,36 @@ def _orthonormal(vectors: Floats, threads: int) -> Floats:
 
 @fast_kernel
 def _step_rows(graph: Csr, factors: Floats, start: int, stop: int, moved: Floats) -> None:
-    """Each row goes half way to the best point along its gradient, as its neighbours come the other half."""
+    """Each row goes half way to the best point along its gradient, as its neighbours move too."""
     starts, ids, cosines, _ = graph
-    downhill = np.empty(factors.shape[1], np.float32)
+    direction = np.empty(factors.shape[1], np.float32)
     for row in range(start, stop):
-        own = factors[row]
-        downhill[:] = 0
+        z = factors[row]
+        direction[:] = 0
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             other = factors[np.uint32(ids[at])]
-            add_scaled(downhill, cosines[at] - dot(own, other), other)
-        bend = np.float32(1e-30)
+            add_scaled(direction, cosines[at] - dot(z, other), other)
+        curvature = np.float32(1e-30)
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            bend += dot(downhill, factors[np.uint32(ids[at])]) ** 2
-        add_scaled(moved[row], 0.5 * dot(downhill, downhill) / bend, downhill)
+            curvature += dot(direction, factors[np.uint32(ids[at])]) ** 2
+        add_scaled(moved[row], 0.5 * dot(direction, direction) / curvature, direction)
 
 
 @kernel
-def _symmetric(nearest: Ids, cosines: Floats) -> Csr:
-    """Each row's own choices, and the rows that chose it unanswered. Its entries are not in order of id."""
+def _symmetrise(nearest: Ids, cosines: Floats) -> Csr:
+    """The union of the neighbour graph and its transpose. A row's entries are not sorted by id."""
     rows, width = nearest.shape
     starts = np.zeros(rows + 1, np.int64)
     one_sided = np.zeros((rows, width), np.bool_)
-    last, least = nearest[:, -1].copy(), cosines[:, -1].copy()
+    last, last_cosine = nearest[:, -1].copy(), cosines[:, -1].copy()
     for row in range(rows):
         for at in range(width):
             other, cosine = nearest[row, at], cosines[row, at]
             if other >= 0:
-                # A cosine is the same from both ends, so the other's last choice tells whether it chose this row.
-                one_sided[row, at] = (cosine < least[other]) | ((cosine == least[other]) & (row > last[other]))
+                # Cosines are symmetric, so the other row's last neighbour tells whether this row is among its own.
+                one_sided[row, at] = (cosine < last_cosine[other]) | (
+                    (cosine == last_cosine[other]) & (row > last[other])
+                )
                 starts[row + 1] += 1
                 starts[other + 1] += one_sided[row, at]
     for row in range(rows):

@@ -13,14 +13,14 @@ from xbench_plugins.kernels.pruning import as_matrix
 from xbench_plugins.kernels.threads import map_threads, one_blas_thread
 from xbench_plugins.kernels.topk import padded
 from xbench_plugins.kernels.voting import label_shares, rank_by_votes
-from xbench_plugins.learners.sleec.cluster import Cluster, fit_cluster, nearest_rows, without_empty_columns
+from xbench_plugins.learners.sleec.local_model import Cluster, fit_cluster, nearest_rows, without_empty_columns
 from xbench_plugins.learners.sleec.clustering import Members, cluster_rows
 from xbench_plugins.learners.sleec.embedding import leading_factors, neighbour_graph, refine
 
-_ROWS_A_CLUSTER = 6000
+_ROWS_PER_CLUSTER = 6000
 # Below this, one cluster is as accurate as several learners of two, and quicker.
-_FEWEST_ROWS_TO_CLUSTER = 15_000
-_QUERIES_A_SEARCH = 128
+_MIN_ROWS_TO_CLUSTER = 15_000
+_QUERIES_PER_SEARCH = 128
 
 
 class Sizes(NamedTuple):
@@ -33,11 +33,11 @@ class Sizes(NamedTuple):
 
 
 class SleecLite(xbench.Learner):
-    """Embeds each cluster of rows so that rows with like labels lie close, and lets a query's nearest rows vote.
+    """Embeds each cluster of rows so that rows with similar labels lie close, and lets a query's nearest rows vote.
 
     Bhatia, Jain, Kar, Varma and Jain, "Sparse Local Embeddings for Extreme Multi-label Classification", 2015. The
     embedding is a truncated decomposition and then gradient steps, in place of singular value projection, and a ridge
-    regression replaces the ADMM. No cluster may pass twice the mean size. Labels with equally many votes are ordered
+    regression replaces the ADMM. No cluster may exceed twice the mean size. Labels with equally many votes are ordered
     by how near their voters are. Revealed labels are not used.
     """
 
@@ -46,11 +46,11 @@ class SleecLite(xbench.Learner):
     clusters: Annotated[int | None, Ge(1), Le(10_000)] = None
     """The clusters of each learner. None gives 1 below 15,000 rows, and then one for every 6,000."""
     dimensions: Annotated[int, Ge(1), Le(4096), xbench.Tune(32, 256, log=True)] = 96
-    """The length of an embedded row."""
+    """The dimension of the embedding."""
     label_neighbours: Annotated[int | None, Ge(1), xbench.Tune(15, 500, log=True)] = None
-    """The nearest rows by labels that the embedding keeps. None gives 3 times a label's mean rows, from 30 to 250."""
+    """The label neighbours that the embedding preserves. None gives 3 times the mean rows per label, in 30 to 250."""
     neighbours: Annotated[int | None, Ge(1), xbench.Tune(5, 150, log=True)] = None
-    """The rows that vote in each learner. None gives a third of a label's mean rows, from 10 to 100."""
+    """The rows that vote in each learner. None gives a third of the mean rows per label, in 10 to 100."""
     regularisation: Annotated[float, Ge(1e-6), Le(1e9), xbench.Tune(0.03, 10, log=True)] = 1.0
     """The ridge penalty of the map from features, at unit length, to the embedding."""
     gradient_steps: Annotated[int, Ge(0)] = 10
@@ -74,7 +74,7 @@ class SleecLite(xbench.Learner):
 
     def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
         voters, cosines = self._voters(unit_rows(queries.features))
-        # All of a row's bonuses for nearness come to less than one vote.
+        # The bonuses for nearness only break ties: together they are less than one vote.
         votes = 1 + (1 + cosines) / (2 * voters.shape[1] + 1)
         weights = as_matrix(xbench.Ranking(voters, votes), self.labels_.shape[0])
         return rank_by_votes(weights, self.labels_, self.shares_, k, self.n_jobs)
@@ -84,13 +84,14 @@ class SleecLite(xbench.Learner):
 
     def _sizes(self, labels: csr_array) -> Sizes:
         rows = labels.shape[0]
-        rows_a_label = labels.nnz / np.count_nonzero(label_counts(labels))
-        clusters = min(self.clusters or (1 if rows < _FEWEST_ROWS_TO_CLUSTER else round(rows / _ROWS_A_CLUSTER)), rows)
+        rows_per_label = labels.nnz / np.count_nonzero(label_counts(labels))
+        default_clusters = 1 if rows < _MIN_ROWS_TO_CLUSTER else round(rows / _ROWS_PER_CLUSTER)
+        clusters = min(self.clusters or default_clusters, rows)
         return Sizes(
             self.learners or (1 if clusters == 1 else 3),
             clusters,
-            min(self.label_neighbours or int(np.clip(3 * rows_a_label, 30, 250)), rows),
-            min(self.neighbours or int(np.clip(rows_a_label / 3, 10, 100)), rows),
+            min(self.label_neighbours or int(np.clip(3 * rows_per_label, 30, 250)), rows),
+            min(self.neighbours or int(np.clip(rows_per_label / 3, 10, 100)), rows),
         )
 
     def _cluster(self, features: csr_array) -> tuple[list[Floats], list[Members]]:
@@ -104,7 +105,7 @@ class SleecLite(xbench.Learner):
         return [centroids for centroids, _ in found], [rows for _, members in found for rows in members]
 
     def _fit_clusters(self, features: csr_array, members: list[Members], task: xbench.Task) -> list[Cluster]:
-        # Threads take whole clusters where there are enough to go round, which leaves nothing serial.
+        # Threads take whole clusters where there are enough of them, which leaves no serial part.
         across, within = (self.n_jobs, 1) if len(members) >= 3 * self.n_jobs else (1, self.n_jobs)
 
         def fit(number: int) -> Cluster:
@@ -114,9 +115,9 @@ class SleecLite(xbench.Learner):
             embedding = self._embed_labels(self.labels_[rows], random, within)
             return fit_cluster(rows, features[rows], embedding, self.regularisation, within)
 
-        largest_first = sorted(range(len(members)), key=lambda number: -len(members[number]))
-        fitted = dict(zip(largest_first, map_threads(fit, largest_first, across, task.progress), strict=True))
-        return [fitted[number] for number in range(len(members))]
+        largest_first = np.argsort([-len(rows) for rows in members], kind="stable")
+        fitted = map_threads(fit, largest_first.tolist(), across, task.progress)
+        return [fitted[place] for place in np.argsort(largest_first)]
 
     def _embed_labels(self, labels: csr_array, random: np.random.Generator, threads: int) -> Floats:
         graph = neighbour_graph(without_empty_columns(labels)[1], self.sizes_.label_neighbours, threads)
@@ -127,20 +128,20 @@ class SleecLite(xbench.Learner):
 
     def _voters(self, features: csr_array) -> tuple[Ids, Floats]:
         """For each query, the nearest rows in its nearest cluster of each learner, side by side, and their cosines."""
-        queries, each = to_kernel(features), self.sizes_.neighbours
-        voters, cosines = padded(features.shape[0], each * len(self.centroids_))
+        queries, neighbours = to_kernel(features), self.sizes_.neighbours
+        voters, cosines = padded(features.shape[0], neighbours * len(self.centroids_))
         searches, clusters = [], iter(self.clusters_)
         for learner, centroids in enumerate(self.centroids_):
             nearest = multiply(queries, centroids, self.n_jobs).argmax(axis=1)
-            columns = slice(learner * each, (learner + 1) * each)
+            columns = slice(learner * neighbours, (learner + 1) * neighbours)
             for number in range(centroids.shape[1]):
                 cluster, rows = next(clusters), np.flatnonzero(nearest == number)
-                starts = range(0, len(rows), _QUERIES_A_SEARCH)
-                searches += [(cluster, rows[start : start + _QUERIES_A_SEARCH], columns) for start in starts]
+                starts = range(0, len(rows), _QUERIES_PER_SEARCH)
+                searches += [(cluster, rows[start : start + _QUERIES_PER_SEARCH], columns) for start in starts]
 
         def search(job: tuple[Cluster, Members, slice]) -> None:
             cluster, rows, columns = job
-            found = nearest_rows(cluster, queries, rows, each)
+            found = nearest_rows(cluster, queries, rows, neighbours)
             voters[rows, columns], cosines[rows, columns] = found.labels, found.scores
 
         map_threads(search, searches, self.n_jobs)

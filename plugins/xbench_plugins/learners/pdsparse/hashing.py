@@ -1,4 +1,4 @@
-"""A hash table from labels to numbers, laid in a run of cells, whose probes rarely branch.
+"""A hash table from labels to numbers, stored in a range of cells, whose probes rarely branch.
 
 A bucket is one cache line: eight keys, then their eight values. It fills from the front, and overflows into the next
 bucket. A key is a label plus one, so that zeroed cells are an empty table. `keys` and `values` are two views of the
@@ -22,7 +22,7 @@ ABSENT = SLOTS
 
 
 @inline_kernel
-def home(label: int, buckets: int) -> int:
+def home_bucket(label: int, buckets: int) -> int:
     """The first cell of the label's own bucket, counted from its table's start. All tables share one hash."""
     return BUCKET * ((((label * 0x9E3779B1) & 0xFFFFFFFF) * buckets) >> 32)
 
@@ -30,9 +30,10 @@ def home(label: int, buckets: int) -> int:
 @inline_kernel
 def find(keys: Ids, start: int, buckets: int, label: int) -> int:
     """The cell that holds the label's value, or `ABSENT`."""
-    at = start + home(label, buckets)
+    at = start + home_bucket(label, buckets)
     slot = _slot_of(keys, at, label + 1)
-    while slot + (keys[np.uint64(at + SLOTS - 1)] == 0) * BUCKET == SLOTS:  # missing from a full bucket, in one test
+    # One branch tests both that the label is missing and that the bucket is full, so may have overflowed.
+    while slot + (keys[np.uint64(at + SLOTS - 1)] == 0) * BUCKET == SLOTS:
         at = at + BUCKET if at + BUCKET < start + buckets * BUCKET else start
         slot = _slot_of(keys, at, label + 1)
     return at + SLOTS + slot if slot < SLOTS else ABSENT
@@ -41,7 +42,7 @@ def find(keys: Ids, start: int, buckets: int, label: int) -> int:
 @inline_kernel
 def insert(keys: Ids, values: Floats, start: int, buckets: int, label: int, value: float) -> None:
     """Add a label that the table lacks. The table must have a free slot."""
-    at = start + home(label, buckets)
+    at = start + home_bucket(label, buckets)
     while keys[np.uint64(at + SLOTS - 1)] != 0:
         at = at + BUCKET if at + BUCKET < start + buckets * BUCKET else start
     at += _slot_of(keys, at, 0)
@@ -50,7 +51,7 @@ def insert(keys: Ids, values: Floats, start: int, buckets: int, label: int, valu
 
 @intrinsic
 def _slot_of(_: Any, keys: Any, at: Any, key: Any) -> Any:
-    """The first place of `key` among the eight keys from `at`, or 8, by one SIMD comparison."""
+    """The first position of `key` among the eight keys from `at`, or 8, by one SIMD comparison."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(32), SLOTS)

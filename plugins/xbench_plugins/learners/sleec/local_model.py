@@ -44,7 +44,7 @@ def nearest_rows(cluster: Cluster, queries: Csr, which: NDArray[np.intp], neighb
 
 
 def without_empty_columns(matrix: csr_array) -> tuple[Ids, csr_array]:
-    """The columns in use, and the matrix of those alone: a cluster must not pay for the whole data set's width."""
+    """The columns in use, and the matrix of those alone: a cluster should not pay for all of the data set's columns."""
     in_use = np.zeros(matrix.shape[1], bool)
     in_use[matrix.indices] = True
     used = np.flatnonzero(in_use).astype(np.int32)
