@@ -7,10 +7,10 @@ from scipy import sparse
 import xbench
 from tests.support import easy_dataset, real_dataset, scores
 from xbench_plugins.kernels.arrays import to_scipy, unit_rows
-from xbench_plugins.learners.sleec.local_model import fit_cluster
 from xbench_plugins.learners.sleec.clustering import cluster_rows
 from xbench_plugins.learners.sleec.embedding import leading_factors, neighbour_graph, refine
 from xbench_plugins.learners.sleec.learner import SleecLite
+from xbench_plugins.learners.sleec.local_model import fit_cluster
 
 
 def test_accuracy_on_bibtex():

@@ -42,8 +42,7 @@ class FoldInLearner(xbench.Learner):
         self.popularity_ = Popularity().fit(task)
         self.seen_ = label_counts(task.train.labels) > 0
         self.index_ = index_vectors(self._fit_label_vectors(task))
-        self.places_ = np.empty_like(self.index_.ids)
-        self.places_[self.index_.ids] = np.arange(len(self.places_))
+        self.places_ = np.argsort(self.index_.ids).astype(np.int32)  # each label's position in the index
         self._fallbacks = _FallbackCount()
         return self
 

@@ -12,9 +12,8 @@ import numpy as np
 
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Signs
 from xbench_plugins.kernels.jit import fast_kernel, inline_kernel
-from xbench_plugins.kernels.prefetch import prefetch
 from xbench_plugins.kernels.randomness import Stream, shuffle
-from xbench_plugins.kernels.simd import LANES, aligned_zeros, load, plus_scaled, store, zeros
+from xbench_plugins.kernels.simd import LANES, aligned_zeros, load, plus_scaled, prefetch, store, zeros
 
 # The descent starts on the positives and about this many other rows, which already put most rows beyond the margin.
 _INITIAL_NEGATIVES = 1000

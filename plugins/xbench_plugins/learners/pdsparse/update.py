@@ -6,7 +6,7 @@ import numpy as np
 
 from xbench_plugins.kernels.arrays import Csr, Doubles, Floats, Ids, Offsets
 from xbench_plugins.kernels.jit import fast_kernel, inline_kernel
-from xbench_plugins.kernels.prefetch import prefetch
+from xbench_plugins.kernels.simd import prefetch
 from xbench_plugins.learners.pdsparse.duals import Duals, project
 from xbench_plugins.learners.pdsparse.hashing import ABSENT, find, home_bucket, insert
 from xbench_plugins.learners.pdsparse.tables import DENSE, Tables, cells_to_grow, grow, soft_threshold

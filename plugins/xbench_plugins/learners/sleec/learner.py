@@ -13,9 +13,9 @@ from xbench_plugins.kernels.pruning import as_matrix
 from xbench_plugins.kernels.threads import map_threads, one_blas_thread
 from xbench_plugins.kernels.topk import padded
 from xbench_plugins.kernels.voting import label_shares, rank_by_votes
-from xbench_plugins.learners.sleec.local_model import Cluster, fit_cluster, nearest_rows, without_empty_columns
 from xbench_plugins.learners.sleec.clustering import Members, cluster_rows
 from xbench_plugins.learners.sleec.embedding import leading_factors, neighbour_graph, refine
+from xbench_plugins.learners.sleec.local_model import Cluster, fit_cluster, nearest_rows, without_empty_columns
 
 _ROWS_PER_CLUSTER = 6000
 # Below this, one cluster is as accurate as several learners of two, and quicker.
@@ -136,8 +136,8 @@ class SleecLite(xbench.Learner):
             columns = slice(learner * neighbours, (learner + 1) * neighbours)
             for number in range(centroids.shape[1]):
                 cluster, rows = next(clusters), np.flatnonzero(nearest == number)
-                starts = range(0, len(rows), _QUERIES_PER_SEARCH)
-                searches += [(cluster, rows[start : start + _QUERIES_PER_SEARCH], columns) for start in starts]
+                for start in range(0, len(rows), _QUERIES_PER_SEARCH):
+                    searches.append((cluster, rows[start : start + _QUERIES_PER_SEARCH], columns))
 
         def search(job: tuple[Cluster, Members, slice]) -> None:
             cluster, rows, columns = job

@@ -1,3 +1,0 @@
-"""Moved to `simd`."""
-
-from xbench_plugins.kernels.simd import prefetch as prefetch
