@@ -26,7 +26,7 @@ from xbench.runner.process.executor import LocalExecutor
 from xbench.runner.progress import Display, Update
 from xbench.runner.recorder import Recorder
 from xbench.runner.tuning import Study, check_optuna
-from xbench.tracking import Mirror
+from xbench.tracking import Tracker
 
 T = TypeVar("T")
 
@@ -44,11 +44,11 @@ def run_experiment(experiment: Experiment, console: Console | None) -> Iterator[
         check_optuna()
     folder, cancel = ResultsFolder.create(settings.out), threading.Event()
     display = Display(console, len(all_series) * len(settings.levels))
-    with Mirror(folder) as mirror:
+    with Tracker(folder) as tracker:
         with _explaining_write_errors(folder), _executor(settings, cancel) as executor, display.shown():
             for loaded in dict.fromkeys(series.loaded for series in all_series):
                 folder.add_dataset(loaded.dataset)
-            run = _Run(settings, Recorder(folder, settings, mirror.notify), executor, display, cancel)
+            run = _Run(settings, Recorder(folder, settings, tracker.notify), executor, display, cancel)
             results = run.results(all_series)
         yield folder, results
 
