@@ -46,6 +46,8 @@ class Entry:
         ]
         return "; ".join(differences) or None
 
+    misfit = shape_mismatch
+
 
 def data_folder() -> Path:
     """The folder of the catalogue and the published figures: `datasets` in a checkout, renamed in the wheel."""
