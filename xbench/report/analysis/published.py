@@ -74,7 +74,7 @@ def _identify(folder: ResultsFolder, result: Result) -> catalogue.Entry | None:
     except InputError:
         return None
     # A download that was split again, or cut down, is no longer the published data set.
-    return entry if entry and not entry.misfit(result.shape) else None
+    return entry if entry and not entry.shape_mismatch(result.shape) else None
 
 
 @cache
