@@ -24,7 +24,7 @@ class Bench:
     data: Path
     out: Path
     scratch: Path
-    _slowness: dict[str, float] = field(default_factory=dict)
+    _time_ratios: dict[str, float] = field(default_factory=dict)
 
     def path(self, name: str) -> Path:
         if not (self.data / name).exists():
@@ -40,9 +40,9 @@ class Bench:
             print(f"{failed.variant} at {failed.reveal}%: {failed.status}: {failed.reason}")
         return results
 
-    def slowness(self, name: str) -> float:
+    def time_ratio(self, name: str) -> float:
         """What turns a time in peers.csv into one on this machine: napkinXC's fit time now, over its time there."""
-        if name not in self._slowness:
+        if name not in self._time_ratios:
             from napkinxc.models import PLT
 
             train = xbench.load_dataset(self.path(name)).train
@@ -54,11 +54,11 @@ class Bench:
                 model.load()
 
             now = median_seconds(fit_and_load, 3, time.process_time)
-            self._slowness[name] = now / PEERS.fit_cpu_seconds[name, "napkinxc", 0]
+            self._time_ratios[name] = now / PEERS.fit_cpu_seconds[name, "napkinxc", 0]
             print(
-                f"\nThe yardstick takes {now:.2f} CPU s on {name}: {self._slowness[name]:.2f} of its time in peers.csv."
+                f"\nThe yardstick takes {now:.2f} CPU s on {name}: {self._time_ratios[name]:.2f} of its time in peers.csv."
             )
-        return self._slowness[name]
+        return self._time_ratios[name]
 
 
 def median_seconds(work: Callable[[], object], repeats: int, clock: Callable[[], float] = time.perf_counter) -> float:

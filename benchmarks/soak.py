@@ -32,31 +32,31 @@ learners = ["popularity", "wrmf", "pfastrexml:trees=1000"]
 def soak(bench: Bench) -> None:
     grid = bench.scratch / "grid.toml"
     grid.write_text(GRID)
-    calm, shaken = bench.scratch / "calm", bench.scratch / "shaken"
+    undisturbed, killed = bench.scratch / "undisturbed", bench.scratch / "killed"
     started = time.monotonic()
-    expected = _figures(_start(grid, calm, XBENCH_MLFLOW="off"))
+    expected = _figures(_start(grid, undisturbed, XBENCH_MLFLOW="off"))
     job_seconds = (time.monotonic() - started) / 100
 
     moments, kills, survivors, lost, stored = random.Random(0), 0, 0, 0, set()
     for _ in range(KILLS):
-        run = _start(grid, shaken)
+        run = _start(grid, killed)
         # Half the kills fall anywhere in the start, and half soon after a new result, so that the grid lasts.
         if moments.random() < 0.5:
             time.sleep(moments.uniform(0, 1.5))
         else:
-            while run.poll() is None and _records(shaken) <= stored:
+            while run.poll() is None and _records(killed) <= stored:
                 time.sleep(0.002)
             time.sleep(moments.expovariate(1 / job_seconds))
         kills += run.poll() is None
-        family = psutil.Process(run.pid).children(recursive=True) if run.poll() is None else []
+        descendants = psutil.Process(run.pid).children(recursive=True) if run.poll() is None else []
         run.kill()
         run.communicate()
-        survivors += _still_running(family)
-        lost += len(stored - _records(shaken))
-        stored = _records(shaken)
+        survivors += _still_running(descendants)
+        lost += len(stored - _records(killed))
+        stored = _records(killed)
 
-    found = _figures(_start(grid, shaken))
-    copies = _mlflow_copies(shaken)
+    found = _figures(_start(grid, killed))
+    copies = _mlflow_copies(killed)
     outcome = {
         "kills": kills,
         "results stored by the last kill": len(stored),
@@ -79,12 +79,12 @@ def interrupts(bench: Bench) -> None:
     for attempt in range(INTERRUPTS):
         run = _start(grid, bench.scratch / f"interrupted-{attempt}")
         time.sleep(moments.uniform(0.2, 8))
-        family = psutil.Process(run.pid).children(recursive=True)
+        descendants = psutil.Process(run.pid).children(recursive=True)
         pressed = time.monotonic()
         run.send_signal(signal.SIGINT)
         run.communicate()
         waits.append(time.monotonic() - pressed)
-        survivors += _still_running(family)
+        survivors += _still_running(descendants)
     show([{"presses": len(waits), "median s": median(waits), "longest s": max(waits), "processes left": survivors}])
 
 
@@ -104,7 +104,7 @@ def _records(out: Path) -> set[str]:
     return {path.name for path in out.glob("results/*.json")}
 
 
-def _still_running(family: list[psutil.Process]) -> int:
+def _still_running(descendants: list[psutil.Process]) -> int:
     def runs(process: psutil.Process) -> bool:
         try:
             return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
@@ -112,7 +112,7 @@ def _still_running(family: list[psutil.Process]) -> int:
             return False
 
     deadline = time.monotonic() + 3
-    while (count := sum(map(runs, family))) and time.monotonic() < deadline:
+    while (count := sum(map(runs, descendants))) and time.monotonic() < deadline:
         time.sleep(0.02)
     return count
 

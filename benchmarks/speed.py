@@ -16,7 +16,7 @@ def against_the_authors(bench: Bench) -> None:
     """Accuracy and cost from the same fits. A speed-up is the C++'s CPU time, carried to this machine, over ours."""
     accuracy, costs = [], []
     for name in DATASETS:
-        slowness = bench.slowness(name)
+        time_ratio = bench.time_ratio(name)
         for learner in ("pfastrexml", "swiftxml", "pdsparse"):
             theirs = PEERS.loc[name, learner]
             ours = bench.run(bench.path(name), learner, theirs.index).set_index("reveal")
@@ -29,10 +29,10 @@ def against_the_authors(bench: Bench) -> None:
                     "learner": learner,
                     "fit CPU s": ours.fit_cpu_seconds.mean(),
                     "fit wall s": ours.fit_seconds.mean(),
-                    "fit speed-up": slowness * theirs.fit_cpu_seconds.mean() / ours.fit_cpu_seconds.mean(),
+                    "fit speed-up": time_ratio * theirs.fit_cpu_seconds.mean() / ours.fit_cpu_seconds.mean(),
                     "rank CPU s": ours.rank_cpu_seconds.mean(),
                     "rank wall s": ours.rank_seconds.mean(),
-                    "rank speed-up": slowness * theirs.rank_cpu_seconds.mean() / ours.rank_cpu_seconds.mean(),
+                    "rank speed-up": time_ratio * theirs.rank_cpu_seconds.mean() / ours.rank_cpu_seconds.mean(),
                     "peak MB": ours.peak_memory_bytes.max() / 1e6,
                     "model MB": ours.model_bytes.max() / 1e6,
                 }

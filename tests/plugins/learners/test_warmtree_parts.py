@@ -12,16 +12,16 @@ import xbench
 from tests.support import easy_dataset
 from xbench_plugins.kernels.arrays import to_kernel, unit_rows
 from xbench_plugins.kernels.randomness import new_stream
-from xbench_plugins.learners.warmtree.candidate_sources import Opinion, Question
+from xbench_plugins.learners.warmtree.candidate_sources import Proposals, QueryBatch
 from xbench_plugins.learners.warmtree.candidates import gather
 from xbench_plugins.learners.warmtree.clustering import bisect
 from xbench_plugins.learners.warmtree.fit_sources import neighbour_sources
 from xbench_plugins.learners.warmtree.label_tree import fit_tree, grow_shape
 from xbench_plugins.learners.warmtree.node_classifiers import fit_siblings
-from xbench_plugins.learners.warmtree.rehearsal import families, held_out_folds, split_labels
-from xbench_plugins.learners.warmtree.reranker import Lessons, Reranker, loss_and_gradients
+from xbench_plugins.learners.warmtree.reranker import Examples, Reranker, loss_and_gradients
 from xbench_plugins.learners.warmtree.search import Index, entries, tally
-from xbench_plugins.learners.warmtree.views import Scaling, View
+from xbench_plugins.learners.warmtree.training_data import held_out_folds, near_duplicates
+from xbench_plugins.learners.warmtree.views import Scaling, View, split_labels
 
 seeds = st.integers(0, 1000)
 
@@ -82,21 +82,21 @@ def test_the_index_is_exact_until_its_postings_are_cut(seed):
 @given(seeds)
 def test_tally_and_entries_match_dense_arithmetic(seed):
     random = np.random.default_rng(seed)
-    voters, ballots = scattered(random, 6, 7), scattered(random, 7, 9)
+    voters, votes = scattered(random, 6, 7), scattered(random, 7, 9)
     labels = np.array([[*random.permutation(9)[:4], -1] for _ in range(6)], np.int32)
-    votes = voters[:, :, None] * ballots
-    found = (*tally(csr(voters), csr(ballots), labels), entries(csr(voters @ ballots), labels))
-    for values, table in zip(found, (votes.sum(axis=1), votes.max(axis=1), voters @ ballots), strict=True):
+    terms = voters[:, :, None] * votes
+    found = (*tally(csr(voters), csr(votes), labels), entries(csr(voters @ votes), labels))
+    for values, table in zip(found, (terms.sum(axis=1), terms.max(axis=1), voters @ votes), strict=True):
         assert values == pytest.approx(np.take_along_axis(table, labels, 1) * (labels >= 0), abs=1e-5)
 
 
 def test_proposals_are_pooled_by_reciprocal_rank_without_the_known_labels():
     class Fixed(list):
-        def consult(self, question):
-            return Opinion(np.int32([self]), lambda candidates: [])
+        def propose(self, batch):
+            return Proposals(np.int32([self]), lambda candidates: [])
 
     view = View(csr(np.zeros((1, 0))), csr([[1, 0, 0, 0, 0]]), np.ones(5))
-    found = gather([Fixed([0, 3, 1]), Fixed([2, 1, -1])], Question(view, 4))
+    found = gather([Fixed([0, 3, 1]), Fixed([2, 1, -1])], QueryBatch(view, 4))
     assert found.labels.tolist() == [[1, 2, 3, -1]]
     assert np.exp(found.prior[0]) == pytest.approx([1 / 4 + 1 / 4, 1 / 3, 1 / 3, 0])
 
@@ -104,29 +104,29 @@ def test_proposals_are_pooled_by_reciprocal_rank_without_the_known_labels():
 def test_a_query_learns_nothing_from_its_own_hidden_labels_among_its_peers():
     rows = easy_dataset().test
     view = Scaling.fit(rows).view(rows)
-    shown, hidden = split_labels(rows.labels, np.full(len(rows), 0.5), np.random.default_rng(0))
+    revealed, hidden = split_labels(rows.labels, np.full(len(rows), 0.5), np.random.default_rng(0))
     assert hidden[[0]].nnz
-    question = Question(view.showing(shown).take(slice(1)), 40, selves=np.int32([0]))
+    batch = QueryBatch(view.with_labels(revealed).take(slice(1)), 40, peer_ids=np.int32([0]))
     candidates = np.arange(40, dtype=np.int32)[None]
 
     def evidence(first_row):
-        peers = neighbour_sources(view.showing(sparse.vstack([first_row, rows.labels[1:]], format="csr")), True)
-        measures = [measure for source in peers for measure in source.consult(question).describe(candidates)]
-        return np.vstack(np.broadcast_arrays(*measures))[:, shown[[0]].toarray()[0] == 0]
+        peers = neighbour_sources(view.with_labels(sparse.vstack([first_row, rows.labels[1:]], format="csr")), True)
+        columns = [column for source in peers for column in source.propose(batch).describe(candidates)]
+        return np.vstack(np.broadcast_arrays(*columns))[:, revealed[[0]].toarray()[0] == 0]
 
-    assert evidence(rows.labels[[0]]) == pytest.approx(evidence(shown[[0]]), abs=1e-5)
+    assert evidence(rows.labels[[0]]) == pytest.approx(evidence(revealed[[0]]), abs=1e-5)
 
 
 def test_the_gradients_match_finite_differences():
     random = np.random.default_rng(0)
     weights = [random.normal(size=shape) for shape in ((3, 5), (5, 4), (4, 1))]
     network = Reranker(random.normal(size=3), weights, [random.normal(size=width) for width in (5, 4, 1)])
-    lessons = Lessons(random.normal(size=(4, 6, 3)), random.normal(size=(4, 6)), scattered(random, 4, 6))
-    loss, gradients = loss_and_gradients(network, lessons)
+    examples = Examples(random.normal(size=(4, 6, 3)), random.normal(size=(4, 6)), scattered(random, 4, 6))
+    loss, gradients = loss_and_gradients(network, examples)
     for values, gradient in zip([*network.weights, *network.biases], gradients, strict=True):
         for place in np.ndindex(values.shape):
             values[place] += 1e-7
-            slope = (loss_and_gradients(network, lessons)[0] - loss) / 1e-7
+            slope = (loss_and_gradients(network, examples)[0] - loss) / 1e-7
             values[place] -= 1e-7
             assert gradient[place] == pytest.approx(slope, abs=1e-3)
 
@@ -135,21 +135,21 @@ def test_the_gradients_match_finite_differences():
 def test_a_row_shows_its_share_of_labels_and_hides_the_rest(seed, share):
     random = np.random.default_rng(seed)
     Y = random.random((12, 9)) < 0.4
-    shown, hidden = split_labels(csr(Y), np.full(12, share), random)
-    assert np.array_equal((shown + hidden).toarray(), Y)
-    assert np.array_equal(np.diff(shown.indptr), np.floor(max(share, 0) * Y.sum(axis=1)))
-    assert shown.nnz + hidden.nnz == Y.sum()
+    revealed, hidden = split_labels(csr(Y), np.full(12, share), random)
+    assert np.array_equal((revealed + hidden).toarray(), Y)
+    assert np.array_equal(np.diff(revealed.indptr), np.floor(max(share, 0) * Y.sum(axis=1)))
+    assert revealed.nnz + hidden.nnz == Y.sum()
 
 
-def test_folds_hold_whole_families_and_parts_of_families():
-    family = np.arange(1000) // 5
-    features = csr(np.eye(200)[family])
-    assert np.array_equal(families(features, threads=1) // 5, family)
-    assert len(set(families(features, threads=1))) == 200
+def test_folds_hold_whole_groups_of_near_duplicates_and_parts_of_groups():
+    group = np.arange(1000) // 5
+    features = csr(np.eye(200)[group])
+    assert np.array_equal(near_duplicates(features, threads=1) // 5, group)
+    assert len(set(near_duplicates(features, threads=1))) == 200
     folds = held_out_folds(features, 400, np.random.default_rng(0), threads=1)
     assert [len(fold) for fold in folds] == [200, 200]
     assert not set(folds[0]) & set(folds[1])
-    sizes = np.bincount(family[folds[0]])
+    sizes = np.bincount(group[folds[0]])
     assert (sizes == 5).sum() > 10
     assert (sizes == 1).sum() > 10
 

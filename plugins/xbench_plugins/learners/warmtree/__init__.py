@@ -1,1 +1,1 @@
-"""WarmTree: several cheap sources propose labels, and a small network learns how far to trust each."""
+"""WarmTree: several cheap sources propose labels, and a small network learns how to combine them."""

@@ -1,6 +1,6 @@
-"""The sources of evidence. Each proposes labels for a query, and then gives its view of everyone's proposals.
+"""The candidate sources. Each proposes labels for a query, and then gives evidence on all sources' proposals.
 
-What a source says of a label is a few numbers of about unit size, none of which depends on the label's identity.
+The evidence on a label is a few numbers of about unit size, none of which depends on the label's identity.
 """
 
 from collections.abc import Callable
@@ -27,19 +27,19 @@ Reals = NDArray[np.floating]
 Evidence = list[Reals]
 
 
-class Opinion(NamedTuple):
-    proposals: Ids
+class Proposals(NamedTuple):
+    labels: Ids
     """Rows × labels, best first, padded with -1."""
     describe: Callable[[Ids], Evidence]
     """Given rows × candidates, the evidence: arrays of that shape, or with one column if it is about the row."""
 
 
-class Question(NamedTuple):
+class QueryBatch(NamedTuple):
     """Some queries, and how many labels to propose for each."""
 
     view: View
     depth: int
-    selves: Ids | None = None
+    peer_ids: Ids | None = None
     """Where the queries are among the peers, their row numbers there: a row must not see its own hidden labels."""
 
 
@@ -50,9 +50,9 @@ class TreeSource(NamedTuple):
     space: str
     beam: int
 
-    def consult(self, question: Question) -> Opinion:
-        known = question.view.labels
-        found = self.tree.search(question.view.space(self.space), self.beam, 3 * question.depth)
+    def propose(self, batch: QueryBatch) -> Proposals:
+        known = batch.view.labels
+        found = self.tree.search(batch.view.space(self.space), self.beam, 3 * batch.depth)
         # From 0 for a label that the search missed, to 1 for a certain one.
         levels = as_matrix(xbench.Ranking(found.labels, (1 - found.scores / _LOG_FLOOR).clip(0)), known.shape[1])
 
@@ -60,7 +60,7 @@ class TreeSource(NamedTuple):
             level = entries(levels, candidates)
             return [4 * level, 2 * np.exp(_LOG_FLOOR * (1 - level)), 4 * level.max(axis=1, keepdims=True)]
 
-        return Opinion(found.labels, describe)
+        return Proposals(found.labels, describe)
 
 
 class Neighbours(NamedTuple):
@@ -71,12 +71,12 @@ class Neighbours(NamedTuple):
     labels: sparse.csr_array
     are_peers: bool
 
-    def consult(self, question: Question) -> Opinion:
-        nearest = self._informative(question)
+    def propose(self, batch: QueryBatch) -> Proposals:
+        nearest = self._informative(batch)
         cosines = nearest.scores.clip(0)
         top = cosines[:, :1]
         relative = cosines / (top + 1e-6)
-        # Which reach is best depends on the data, so the re-ranker gets a wide, a near and a very near vote.
+        # The best bandwidth depends on the data, so the re-ranker gets votes with three.
         weightings = (cosines, _shares(relative**2), _shares(relative**5), _shares(np.exp(20 * (cosines - top))))
         by_cosine, *voters = (
             as_matrix(xbench.Ranking(nearest.labels, weights), self.labels.shape[0]) for weights in weightings
@@ -94,31 +94,31 @@ class Neighbours(NamedTuple):
                 3 * cosines[:, 9:10],
             ]
 
-        return Opinion(_most_voted(voters[0] + voters[2], self.labels, question.depth), describe)
+        return Proposals(_most_voted(voters[0] + voters[2], self.labels, batch.depth), describe)
 
-    def _informative(self, question: Question) -> xbench.Ranking:
+    def _informative(self, batch: QueryBatch) -> xbench.Ranking:
         """The nearest rows that have a label which the query lacks. So a query never meets itself among its peers."""
-        queries, known = question.view.space(self.space), question.view.labels
+        queries, known = batch.view.space(self.space), batch.view.labels
         rows = self.search.shortlist(queries, _NEIGHBOURS * 5 // 4)
         cosines = row_products(queries, self.search.items, rows)
         useful = (cosines > 0) & (row_products(known, self.labels, rows) < np.diff(self.labels.indptr)[rows])
-        if self.are_peers and question.selves is not None:
-            useful &= rows != question.selves[:, None]
+        if self.are_peers and batch.peer_ids is not None:
+            useful &= rows != batch.peer_ids[:, None]
         return best_first(np.where(useful, rows, -1), cosines, _NEIGHBOURS)
 
 
 class Partners(NamedTuple):
-    """The labels that come with a query's cues: its known labels, or else the features that it has."""
+    """The labels that co-occur with a query's cues, which are either its known labels or its features."""
 
     together: sparse.csr_array
-    """Cues × labels: the number of rows that have both, for each cue's most frequent partners."""
+    """Cues × labels: the number of rows that have both, for each cue's most frequent labels."""
     cue_counts: Floats
     label_counts: Floats
     from_known: bool
 
-    def consult(self, question: Question) -> Opinion:
+    def propose(self, batch: QueryBatch) -> Proposals:
         # Squared, the features of a row at unit length sum to 1.
-        cues = question.view.labels if self.from_known else question.view.features.power(2)
+        cues = batch.view.labels if self.from_known else batch.view.features.power(2)
         size = np.diff(cues.indptr)[:, None].astype(np.float32)
         averaged = scale_rows(cues, 1 / np.maximum(cues.sum(axis=1), 1))
         by_share = scale_columns(averaged, 1 / (self.cue_counts + _SMOOTHING))
@@ -133,50 +133,50 @@ class Partners(NamedTuple):
             ratios = (mean_share, top_share, mean_cosine, size * top_cosine)
             return [_log_share(mean_share), *(3 * np.sqrt(ratio) for ratio in ratios), np.log1p(size), np.sign(size)]
 
-        return Opinion(_most_voted(by_share, self.together, question.depth), describe)
+        return Proposals(_most_voted(by_share, self.together, batch.depth), describe)
 
 
 class Profiles(NamedTuple):
-    """The labels whose profiles, such as their centroids or their own features, point the same way as the query."""
+    """The labels whose vectors, such as their centroids or their own features, have a high cosine with the query."""
 
     search: Index
     from_known: bool
     """Whether the query is the sum of its known labels' profiles, in place of its features."""
 
-    def consult(self, question: Question) -> Opinion:
-        view, profiles = question.view, self.search.items
+    def propose(self, batch: QueryBatch) -> Proposals:
+        view, profiles = batch.view, self.search.items
         queries = unit_rows(view.space("labels") @ profiles) if self.from_known else view.features
 
         def describe(candidates: Ids) -> Evidence:
             cosines = row_products(queries, profiles, candidates)
             return [5 * cosines, 2 * cosines.clip(0) / (cosines.max(axis=1, keepdims=True).clip(0) + 0.01)]
 
-        return Opinion(self.search.nearest(queries, question.depth // 2 + 1).labels, describe)
+        return Proposals(self.search.nearest(queries, batch.depth // 2 + 1).labels, describe)
 
 
 class Frequencies(NamedTuple):
-    """How common each label is. It also makes up the numbers where the others have few proposals."""
+    """How common each label is. It also fills the list where the other sources have few proposals."""
 
     counts: Floats
     commonest: Ids
     peers: sparse.csr_array | None
     """The labels that were counted, if they are the peers'."""
 
-    def consult(self, question: Question) -> Opinion:
+    def propose(self, batch: QueryBatch) -> Proposals:
         def describe(candidates: Ids) -> Evidence:
             counts = self.counts[candidates]
-            if self.peers is not None and question.selves is not None:
-                counts = counts - entries(self.peers[question.selves], candidates)
+            if self.peers is not None and batch.peer_ids is not None:
+                counts = counts - entries(self.peers[batch.peer_ids], candidates)
             return [np.log1p(counts) / 2, 2 / (1 + counts)]
 
-        return Opinion(np.tile(self.commonest[: 2 * question.depth], (question.view.size, 1)), describe)
+        return Proposals(np.tile(self.commonest[: 2 * batch.depth], (batch.view.size, 1)), describe)
 
 
 Source = TreeSource | Neighbours | Partners | Profiles | Frequencies
 
 
-def _most_voted(voters: sparse.csr_array, ballots: sparse.csr_array, count: int) -> Ids:
-    return top_products(to_kernel(voters), to_kernel(ballots), count, 1).labels
+def _most_voted(voters: sparse.csr_array, votes: sparse.csr_array, count: int) -> Ids:
+    return top_products(to_kernel(voters), to_kernel(votes), count, 1).labels
 
 
 def _shares(weights: Floats) -> Floats:

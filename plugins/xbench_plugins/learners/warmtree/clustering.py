@@ -32,8 +32,8 @@ def _halve_clusters(points: sparse.csr_array, order: Ids, clusters: int, random:
     centres = points[order[halves[:-1]]]
     for _ in range(_ROUNDS):
         members[filled] = order
-        leaning = row_products(centres[1::2] - centres[::2], points, members)[filled]
-        order = order[np.lexsort((leaning, cluster))]
+        margins = row_products(centres[1::2] - centres[::2], points, members)[filled]
+        order = order[np.lexsort((margins, cluster))]
         membership = sparse.csr_array((np.ones(len(order), np.float32), order, halves), (2 * clusters, len(order)))
         centres = unit_rows(membership @ points)
     return order

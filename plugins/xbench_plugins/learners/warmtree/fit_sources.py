@@ -17,9 +17,8 @@ from xbench_plugins.learners.warmtree.candidate_sources import (
     TreeSource,
 )
 from xbench_plugins.learners.warmtree.label_tree import fit_tree, grow_shape
-from xbench_plugins.learners.warmtree.rehearsal import split_labels
 from xbench_plugins.learners.warmtree.search import Index
-from xbench_plugins.learners.warmtree.views import Scaling, View
+from xbench_plugins.learners.warmtree.views import Scaling, View, split_labels
 
 _LABEL_PARTNERS, _FEATURE_PARTNERS = 200, 50
 _PROFILE_ENTRIES, _CLUSTERING_ENTRIES = 300, 100
@@ -27,7 +26,7 @@ _WARM_COPIES = 3
 
 
 @dataclass(frozen=True)
-class Trainer:
+class SourceTrainer:
     """Learns sources from labelled rows."""
 
     cost: float
@@ -55,9 +54,9 @@ class Trainer:
         """A tree that finds the rest of a row's labels from its features and a random part of them."""
         copy, row = np.divmod(np.arange(_WARM_COPIES * train.size, dtype=np.int32), train.size)
         shares = (copy + self.random.random(len(row))) / _WARM_COPIES
-        shown, hidden = split_labels(train.labels[row], shares, self.random)
+        revealed, hidden = split_labels(train.labels[row], shares, self.random)
         centroids = self._centroids(train.labels, train.space("joint"))
-        return self._tree(train.take(row).showing(shown), "joint", hidden, centroids, self.cost / _WARM_COPIES)
+        return self._tree(train.take(row).with_labels(revealed), "joint", hidden, centroids, self.cost / _WARM_COPIES)
 
     def _tree(
         self, rows: View, space: str, targets: sparse.csr_array, centroids: sparse.csr_array, cost: float
@@ -77,7 +76,7 @@ class Trainer:
 
 
 def neighbour_sources(rows: View, are_peers: bool) -> list[Source]:
-    """What can be copied from similar rows: the training rows, or a query's peers with their known labels."""
+    """The sources that copy labels from similar rows: the training rows, or a query's peers with their known labels."""
     spaces = ("features", "joint", "labels") if rows.features.shape[1] else ("labels",)
     counts = _counts(rows.labels)
     commonest = np.argsort(-counts, kind="stable").astype(np.int32)
@@ -88,7 +87,7 @@ def neighbour_sources(rows: View, are_peers: bool) -> list[Source]:
 
 
 def label_sources(features: sparse.csr_array | None, scaling: Scaling) -> list[Source]:
-    """What the labels' own features give. They can propose labels that no training row has."""
+    """The sources that read the labels' own features. They can propose labels that no training row has."""
     if features is None or not features.shape[1]:
         return []
     # With as many columns as the rows, they may be the same columns. If not, the re-ranker finds them useless.

@@ -19,7 +19,7 @@ from xbench_plugins.learners.warmtree.clustering import bisect, even_bounds
 from xbench_plugins.learners.warmtree.node_classifiers import fit_siblings
 
 _LEAF_LABELS = 128
-_HALVINGS_A_LEVEL = 5
+_SPLITS_PER_LEVEL = 5
 _PASSES = 5
 _SMALLEST_WEIGHT = 0.05
 # The slope of the sigmoid that turns a margin into a probability: close to Parabel's exp(-loss), but never flat.
@@ -47,11 +47,11 @@ class LabelTree(NamedTuple):
 
 def grow_shape(profiles: sparse.csr_array, labels: Ids, random: np.random.Generator) -> Shape:
     """A balanced tree over some labels, in which those with similar profiles share a parent."""
-    halvings = math.ceil(math.log2(max(len(labels) / _LEAF_LABELS, 1)))
-    levels = math.ceil(halvings / _HALVINGS_A_LEVEL)
-    widths = [1, *(2 ** (halvings * level // levels) for level in range(1, levels + 1)), len(labels)]
+    splits = math.ceil(math.log2(max(len(labels) / _LEAF_LABELS, 1)))
+    levels = math.ceil(splits / _SPLITS_PER_LEVEL)
+    widths = [1, *(2 ** (splits * level // levels) for level in range(1, levels + 1)), len(labels)]
     children = [np.diff(even_bounds(widths[level + 1], widths[level])) for level in range(levels + 1)]
-    return Shape(np.cumsum(np.concatenate([[1], *children])), labels[bisect(profiles[labels], halvings, random)])
+    return Shape(np.cumsum(np.concatenate([[1], *children])), labels[bisect(profiles[labels], splits, random)])
 
 
 def fit_tree(

@@ -9,13 +9,12 @@ import xbench
 from xbench_plugins.kernels.arrays import Floats, Ids
 from xbench_plugins.kernels.threads import one_blas_thread
 from xbench_plugins.kernels.topk import rank_rows
-from xbench_plugins.learners.warmtree.candidate_sources import Question
+from xbench_plugins.learners.warmtree.candidate_sources import QueryBatch
 from xbench_plugins.learners.warmtree.candidates import BLOCK_ROWS, gather
-from xbench_plugins.learners.warmtree.fit_sources import Trainer, label_sources, neighbour_sources
-from xbench_plugins.learners.warmtree.rehearsal import held_out_folds
-from xbench_plugins.learners.warmtree.reranker import Lessons, fit_reranker
+from xbench_plugins.learners.warmtree.fit_sources import SourceTrainer, label_sources, neighbour_sources
+from xbench_plugins.learners.warmtree.reranker import Examples, fit_reranker
 from xbench_plugins.learners.warmtree.search import best_first
-from xbench_plugins.learners.warmtree.training_data import Examiner
+from xbench_plugins.learners.warmtree.training_data import ExampleBuilder, held_out_folds
 from xbench_plugins.learners.warmtree.views import Scaling
 
 
@@ -23,7 +22,7 @@ class WarmTree(xbench.Learner):
     """Pools labels from label trees, similar rows and co-occurrence, and re-ranks them with a small network.
 
     One fit ranks at every reveal level. The network learns on held-out training rows, under simulated reveal levels,
-    how far to trust each source on this data set. Row features and label features are used where there are any.
+    how to combine the sources on this data set. Row features and label features are used where there are any.
     A ranking holds at most `candidates` labels, and none that the query already has. The method is xbench's own.
     """
 
@@ -48,9 +47,9 @@ class WarmTree(xbench.Learner):
         random = np.random.default_rng(self.random_state)
         self.scaling_ = Scaling.fit(task.train)
         self.boosts_ = (task.label_space.inverse_propensities**self.propensity_exponent).astype(np.float32)
-        lessons = self._fit_sources(task, random)
+        examples = self._fit_sources(task, random)
         with one_blas_thread():
-            self.reranker_ = fit_reranker(lessons, self.passes, random, task.log)
+            self.reranker_ = fit_reranker(examples, self.passes, random, task.log)
         task.progress(1, 1)
         return self
 
@@ -58,28 +57,28 @@ class WarmTree(xbench.Learner):
         view, count = self.scaling_.view(queries), min(self.candidates, len(self.boosts_))
 
         def fill(start: int, stop: int, labels: Ids, scores: Floats) -> None:
-            found = gather(self.sources_, Question(view.take(slice(start, stop)), count))
+            found = gather(self.sources_, QueryBatch(view.take(slice(start, stop)), count))
             best = best_first(found.labels, self.reranker_.shares(found) * self.boosts_[found.labels], k)
             labels[start:stop], scores[start:stop] = best.labels, best.scores
 
         return rank_rows(fill, len(queries), k, self.n_jobs, BLOCK_ROWS)
 
-    def _fit_sources(self, task: xbench.Task, random: np.random.Generator) -> Lessons:
-        """Fit the sources without each fold, to examine them on it, and then on all the rows."""
-        trainer, examiner = Trainer(self.cost, self.beam, random, self.n_jobs), Examiner(random, self.n_jobs)
+    def _fit_sources(self, task: xbench.Task, random: np.random.Generator) -> Examples:
+        """Fit the sources without each fold, to make examples from it, and then on all the rows."""
+        trainer, builder = SourceTrainer(self.cost, self.beam, random, self.n_jobs), ExampleBuilder(random, self.n_jobs)
         train = self.scaling_.view(task.train)
         queries = task.queries if self.transductive and task.queries and task.queries.labels.nnz else None
         of_labels = label_sources(task.label_space.features, self.scaling_)
         folds = held_out_folds(train.features, self.held_out, random, self.n_jobs)
-        lessons: list[Lessons] = []
+        examples: list[Examples] = []
         for done, fold in enumerate(folds, 1):
             rest = train.take(np.delete(np.arange(train.size, dtype=np.int32), fold))
-            lessons += examiner.from_held_out(of_labels + trainer.sources(rest), train.take(fold), queries is not None)
+            examples += builder.from_held_out(of_labels + trainer.sources(rest), train.take(fold), queries is not None)
             task.progress(done, len(folds) + 2)
         self.sources_ = of_labels + trainer.sources(train)
         if queries is not None:
             peers = self.scaling_.view(queries)
             self.sources_ += neighbour_sources(peers, are_peers=True)
-            lessons += examiner.from_queries(self.sources_, peers, self.held_out)
+            examples += builder.from_queries(self.sources_, peers, self.held_out)
         task.progress(len(folds) + 1, len(folds) + 2)
-        return Lessons(*map(np.concatenate, zip(*lessons, strict=True)))
+        return Examples(*map(np.concatenate, zip(*examples, strict=True)))

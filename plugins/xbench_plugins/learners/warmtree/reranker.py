@@ -1,4 +1,4 @@
-"""The network that weighs the evidence: two hidden layers, trained by Adam on a softmax over each row's candidates.
+"""The re-ranker: two hidden layers, trained by Adam on a softmax over each row's candidates.
 
 It adds to the candidates' prior and starts at zero, so with little to learn from it stays close to that.
 """
@@ -19,7 +19,7 @@ _RATE = 0.005
 _DECAY = 0.05
 
 
-class Lessons(NamedTuple):
+class Examples(NamedTuple):
     """Rows whose hidden labels are known, each with at least one of them among its candidates."""
 
     evidence: Floats
@@ -48,16 +48,16 @@ class Reranker(NamedTuple):
         return layers
 
 
-def fit_reranker(lessons: Lessons, passes: int, random: np.random.Generator, log: Callable[..., None]) -> Reranker:
-    network = _untrained(lessons, random)
+def fit_reranker(examples: Examples, passes: int, random: np.random.Generator, log: Callable[..., None]) -> Reranker:
+    network = _untrained(examples, random)
     parameters = [*network.weights, *network.biases]
     moments = [(np.zeros_like(values), np.zeros_like(values)) for values in parameters]
-    rows = len(lessons.targets)
+    rows = len(examples.targets)
     batches = -(-rows // _BATCH_ROWS)
     for done in range(passes if rows else 0):
         total = 0.0
         for step, batch in enumerate(np.array_split(random.permutation(rows), batches), done * batches):
-            loss, gradients = loss_and_gradients(network, Lessons(*(part[batch] for part in lessons)))
+            loss, gradients = loss_and_gradients(network, Examples(*(part[batch] for part in examples)))
             rate = _RATE * (1 - step / (passes * batches))
             for values, gradient, (mean, square) in zip(parameters, gradients, moments, strict=True):
                 _adam_step(values, gradient, mean, square, rate, step + 1)
@@ -66,12 +66,12 @@ def fit_reranker(lessons: Lessons, passes: int, random: np.random.Generator, log
     return network
 
 
-def loss_and_gradients(network: Reranker, lessons: Lessons) -> tuple[float, list[Floats]]:
+def loss_and_gradients(network: Reranker, examples: Examples) -> tuple[float, list[Floats]]:
     """The summed cross-entropy, and its gradient in each weight matrix and then each bias."""
-    layers = network.activations(lessons.evidence.reshape(-1, len(network.centre)))
-    shares = _softmax(layers.pop().reshape(lessons.prior.shape) + lessons.prior)
-    loss = -float((lessons.targets * np.log(shares + 1e-30)).sum())
-    error = (shares * lessons.targets.sum(axis=1, keepdims=True) - lessons.targets).reshape(-1, 1)
+    layers = network.activations(examples.evidence.reshape(-1, len(network.centre)))
+    shares = _softmax(layers.pop().reshape(examples.prior.shape) + examples.prior)
+    loss = -float((examples.targets * np.log(shares + 1e-30)).sum())
+    error = (shares * examples.targets.sum(axis=1, keepdims=True) - examples.targets).reshape(-1, 1)
     ones = np.ones(len(error), error.dtype)
     by_weights, by_biases = [], []
     for weights in reversed(network.weights):
@@ -84,17 +84,17 @@ def loss_and_gradients(network: Reranker, lessons: Lessons) -> tuple[float, list
     return loss, [*reversed(by_weights), *reversed(by_biases)]
 
 
-def _untrained(lessons: Lessons, random: np.random.Generator) -> Reranker:
-    measures = lessons.evidence.shape[2]
-    centre = lessons.evidence[:, :20].sum(axis=(0, 1), dtype=np.float64) / max(lessons.targets[:, :20].size, 1)
-    shapes = list(pairwise((measures, *_HIDDEN, 1)))
+def _untrained(examples: Examples, random: np.random.Generator) -> Reranker:
+    width = examples.evidence.shape[2]
+    centre = examples.evidence[:, :20].sum(axis=(0, 1), dtype=np.float64) / max(examples.targets[:, :20].size, 1)
+    shapes = list(pairwise((width, *_HIDDEN, 1)))
     weights = [random.normal(0, shape[0] ** -0.5, shape).astype(np.float32) for shape in shapes]
     weights[-1][:] = 0
-    return Reranker(centre.astype(np.float32), weights, [np.zeros(width, np.float32) for _, width in shapes])
+    return Reranker(centre.astype(np.float32), weights, [np.zeros(outputs, np.float32) for _, outputs in shapes])
 
 
 def _adam_step(values: Floats, gradient: Floats, mean: Floats, square: Floats, rate: float, step: int) -> None:
-    """Kingma and Ba's update, with weight decay apart from the gradient."""
+    """Kingma and Ba's update, with decoupled weight decay."""
     mean += 0.1 * (gradient - mean)
     square += 0.01 * (gradient * gradient - square)
     direction = (mean / (1 - 0.9**step)) / (np.sqrt(square / (1 - 0.99**step)) + 1e-4)

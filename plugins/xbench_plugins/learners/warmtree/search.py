@@ -1,4 +1,4 @@
-"""Finding similar rows at a cost that does not grow with their number, and reading what they hold."""
+"""Finding similar rows at a cost that does not grow with their number, and counting their votes."""
 
 from typing import NamedTuple, Self
 
@@ -16,7 +16,7 @@ _QUERY_ENTRIES = 100
 
 
 class Index(NamedTuple):
-    """Items, and for each of their columns the few items in which it weighs most."""
+    """Items, and for each of their columns the items with the largest values in it."""
 
     items: sparse.csr_array
     postings: sparse.csr_array
@@ -26,7 +26,7 @@ class Index(NamedTuple):
         return cls(items, largest_entries(items.T, postings))
 
     def shortlist(self, queries: sparse.csr_array, k: int) -> Ids:
-        """The k items whose products with each query look largest from the postings, padded with -1."""
+        """The k items with the largest products with each query, as estimated from the postings, padded with -1."""
         return top_products(to_kernel(largest_entries(queries, _QUERY_ENTRIES)), to_kernel(self.postings), k, 1).labels
 
     def nearest(self, queries: sparse.csr_array, k: int) -> xbench.Ranking:
@@ -51,9 +51,9 @@ def entries(matrix: sparse.csr_array, columns: Ids) -> Floats:
     return _entries(to_kernel(matrix), columns)
 
 
-def tally(voters: sparse.csr_array, ballots: sparse.csr_array, labels: Ids) -> tuple[Floats, Floats]:
-    """For each row's labels, the sum and the largest of `voters[row, v] * ballots[v, label]` over the voters v."""
-    return _tally(to_kernel(voters), to_kernel(ballots), labels)
+def tally(voters: sparse.csr_array, votes: sparse.csr_array, labels: Ids) -> tuple[Floats, Floats]:
+    """For each row's labels, the sum and the largest of `voters[row, v] * votes[v, label]` over the voters v."""
+    return _tally(to_kernel(voters), to_kernel(votes), labels)
 
 
 @fast_kernel
@@ -89,18 +89,18 @@ def _entries(matrix: Csr, columns: Ids) -> Floats:
 
 
 @kernel
-def _tally(voters: Csr, ballots: Csr, labels: Ids) -> tuple[Floats, Floats]:
-    # Slot 0 takes the votes for every label that was not asked about.
+def _tally(voters: Csr, votes: Csr, labels: Ids) -> tuple[Floats, Floats]:
+    # Slot 0 takes the votes for every label that is not among the row's labels.
     sums = np.zeros((len(labels), labels.shape[1] + 1), np.float32)
     largest = np.zeros(sums.shape, np.float32)
-    slots = np.zeros(ballots.columns + 1, np.uint32)
+    slots = np.zeros(votes.columns + 1, np.uint32)
     for row in range(len(labels)):
         for place in range(labels.shape[1]):
             slots[labels[row, place]] = place + 1
         for at in range(voters.starts[row], voters.starts[row + 1]):
             voter, weight = voters.ids[at], voters.values[at]
-            for entry in range(np.uint64(ballots.starts[voter]), np.uint64(ballots.starts[voter + 1])):
-                slot, vote = slots[np.uint32(ballots.ids[entry])], weight * ballots.values[entry]
+            for entry in range(np.uint64(votes.starts[voter]), np.uint64(votes.starts[voter + 1])):
+                slot, vote = slots[np.uint32(votes.ids[entry])], weight * votes.values[entry]
                 sums[row, slot] += vote
                 largest[row, slot] = max(largest[row, slot], vote)
         for place in range(labels.shape[1]):

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 import xbench
@@ -11,7 +12,7 @@ from xbench_plugins.kernels.voting import inverse_frequencies, scale_columns
 
 _KNOWN_LENGTH = 0.7
 _DENSE_SHARE = 0.5
-_OTHER_UNITS = 10
+_OUTLIER_FACTOR = 10
 
 
 class View(NamedTuple):
@@ -40,7 +41,7 @@ class View(NamedTuple):
     def take(self, rows: Ids | slice) -> "View":
         return View(self.features[rows], self.labels[rows], self.idf)
 
-    def showing(self, labels: sparse.csr_array) -> "View":
+    def with_labels(self, labels: sparse.csr_array) -> "View":
         return View(self.features, labels, self.idf)
 
 
@@ -67,17 +68,30 @@ class Scaling(NamedTuple):
     def scaled(self, features: sparse.csr_array) -> sparse.csr_array:
         if self.centre is None:
             return unit_rows(scale_columns(unit_rows(features), self.factors))
-        standard = ((features.toarray() - self.centre) * self.factors).clip(-_OTHER_UNITS, _OTHER_UNITS)
+        standard = ((features.toarray() - self.centre) * self.factors).clip(-_OUTLIER_FACTOR, _OUTLIER_FACTOR)
         # The constant keeps a row's distance from the centre, which unit length would lose.
         return unit_rows(with_bias(sparse.csr_array(standard.astype(np.float32))))
 
 
+def split_labels(
+    labels: sparse.csr_array, shares: NDArray[np.floating], random: np.random.Generator
+) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """The revealed and the hidden labels. A row's share is rounded down, so any share below 1 hides a label."""
+    sizes = np.diff(labels.indptr)
+    row = np.repeat(np.arange(len(sizes)), sizes)
+    revealed = labels.copy()
+    shuffled = np.lexsort((random.random(labels.nnz), row))
+    revealed.data[shuffled] = np.arange(labels.nnz) - labels.indptr[row] < np.floor(shares * sizes)[row]
+    revealed.eliminate_zeros()
+    return revealed, labels - revealed
+
+
 def _sparse_factors(features: sparse.csr_array) -> Doubles:
-    """Also brings down to the usual size a column that is far above it, such as a price among words."""
+    """Column weights. A column far larger than the others, such as a price among words, is scaled down."""
     counts = label_counts(features)
     squares = np.bincount(features.indices, np.square(features.data, dtype=np.float64), features.shape[1])
     sizes = np.sqrt(squares / np.maximum(counts, 1))
     usual = np.median(sizes[counts > 0]) if features.nnz else 1.0
-    factors = usual / np.where(sizes > _OTHER_UNITS * usual, sizes, usual)
+    factors = usual / np.where(sizes > _OUTLIER_FACTOR * usual, sizes, usual)
     are_counts = (features.data == np.round(features.data)).all()
     return factors * inverse_frequencies(features) if are_counts else factors
