@@ -55,9 +55,7 @@ class Bench:
 
             now = median_seconds(fit_and_load, 3, time.process_time)
             self._time_ratios[name] = now / PEERS.fit_cpu_seconds[name, "napkinxc", 0]
-            print(
-                f"\nThe yardstick takes {now:.2f} CPU s on {name}: {self._time_ratios[name]:.2f} of its time in peers.csv."
-            )
+            print(f"\nThe yardstick takes {now:.2f} CPU s on {name}: {self._time_ratios[name]:.2f} × peers.csv.")
         return self._time_ratios[name]
 
 
