@@ -1,4 +1,4 @@
-"""The interfaces through which data comes in: file formats, and data sets that make themselves."""
+"""The interfaces through which data comes in: file formats, and data sets made by code."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,13 +10,15 @@ from annotated_types import Ge, Gt, Le, Lt
 from xbench.dataset import Dataset, LabelSpace, Rows
 from xbench.errors import InputError
 from xbench.parameters import Configurable
-from xbench.storage.decoding import read_text
-from xbench.storage.streams import open_data, text_blocks
+from xbench.storage import streams
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """What the user said about their files, by flag or in `dataset.toml`. None leaves a choice to the format."""
+    """What the user said about their files, by flag or in `dataset.toml`. None leaves a choice to the format.
+
+    docs/data.md describes each option.
+    """
 
     format: str | None = None
     train_file: Path | None = None
@@ -53,42 +55,163 @@ class Format:
     """
 
     understands: Collection[str] | None = None
-    """The options that `read` heeds, if it says. A user who gives another is warned."""
+    """The options that `read` uses. A user who gives another is warned, unless this is None."""
 
     def detect(self, path: Path) -> bool:
-        """Whether the file or folder is in this layout."""
+        """Tell whether a file or folder is in this format.
+
+        Args:
+            path: The file or folder that the user gave. Archives have been unpacked.
+
+        Returns:
+            True if `read` should be called for it.
+        """
         raise NotImplementedError
 
     def read(self, path: Path, options: ReadOptions) -> Dataset:
-        """Read it, or raise `InputError` with the file, the line and the cause."""
+        """Read a data set.
+
+        Args:
+            path: The file or folder.
+            options: What the user said about it.
+
+        Returns:
+            The data set, split into training and test rows.
+
+        Raises:
+            InputError: For bad input, with the file, the line and the cause.
+        """
         raise NotImplementedError
 
     def files(self, path: Path, options: ReadOptions) -> Sequence[Path] | None:
-        """Every file that `read` may look at. The result is cached until one changes; with None, it is not cached."""
+        """List every file that `read` may look at, so that its result can be cached until one changes.
+
+        Args:
+            path: The file or folder.
+            options: What the user said about it.
+
+        Returns:
+            The files, or None if the result must not be cached.
+        """
         return None
 
     def read_rows(self, path: Path, options: ReadOptions, label_space: LabelSpace) -> Rows:
-        """New rows to predict for, with their texts or features, and those of their labels that are known."""
+        """Read new rows to predict for.
+
+        Args:
+            path: The file.
+            options: The options that the training data was read with, and any that the user gave since.
+            label_space: The model's labels.
+
+        Returns:
+            The rows, with their texts or features, and those of their labels that are known.
+
+        Raises:
+            InputError: For bad input, or if the format has no such files.
+        """
         raise InputError(f"{path} is in a layout that holds no rows to predict for; give a table or numeric lines")
 
     @staticmethod
     def open(path: Path) -> IO[bytes]:
-        """Open a file that may be gzip, bzip2 or xz. Damage, a web page and endless expansion raise `InputError`."""
-        return open_data(path)
+        """Open a file as bytes.
+
+        Args:
+            path: The file, which may be gzip, bzip2 or xz.
+
+        Returns:
+            The decompressed stream. It cannot seek.
+
+        Raises:
+            InputError: If the file is damaged, is a web page, or expands past the limit.
+        """
+        return streams.open_data(path)
+
+    @staticmethod
+    def peek(path: Path) -> str:
+        """Look at the start of a text file, as `detect` must without knowing the encoding.
+
+        Args:
+            path: The file.
+
+        Returns:
+            Its first 64 KiB, with U+FFFD for each byte that is not ASCII.
+
+        Raises:
+            InputError: As `open` does.
+        """
+        return streams.peek_ascii(path)
 
     @staticmethod
     def text(path: Path, encoding: str | None = None) -> str:
-        """A whole file as text, decompressed and decoded, with line feeds as its line ends."""
-        return read_text(path, encoding)
+        """Read a whole text file.
+
+        Args:
+            path: The file.
+            encoding: `options.encoding`. Without it, UTF-8, UTF-16, UTF-32 and Windows-1252 are recognised.
+
+        Returns:
+            The text, with line feeds as its line ends.
+
+        Raises:
+            InputError: As `open` does, and if the file cannot be decoded.
+        """
+        return streams.read_text(path, encoding)
+
+    @staticmethod
+    def text_blocks(path: Path, encoding: str | None = None) -> Iterator[str]:
+        """Read a text file of any size, a part at a time.
+
+        Args:
+            path: The file.
+            encoding: As for `text`.
+
+        Returns:
+            Blocks of whole lines. Each line ends with a line feed, which a carriage return may precede.
+
+        Raises:
+            InputError: As `text` does, and for a line past the limit of 64 MiB.
+        """
+        return streams.whole_lines(streams.open_text(path, encoding), path)
 
     @staticmethod
     def blocks(path: Path) -> Iterator[bytes]:
-        """A text file of any size, decompressed, in runs of whole lines that each end with a line feed."""
-        return text_blocks(path)
+        """Read a text file as `text_blocks` does, but leave the decoding to the caller.
+
+        Args:
+            path: The file.
+
+        Returns:
+            Blocks of whole lines, in the file's own encoding, except that UTF-16 and UTF-32 become UTF-8.
+
+        Raises:
+            InputError: As `text_blocks` does.
+        """
+        with streams.open_data(path) as file:
+            unchanged = None if b"\0" in file.read(256) else "latin-1"  # which maps each byte to itself
+        return (block.encode(unchanged or "utf-8") for block in Format.text_blocks(path, unchanged))
+
+    @staticmethod
+    def check_size(path: Path, size: int, packed_size: int) -> None:
+        """Apply the limits of `open` to a file with compression of its own, such as Parquet, before unpacking it.
+
+        Args:
+            path: The file.
+            size: The bytes that it will take when unpacked.
+            packed_size: The bytes that it takes now.
+
+        Raises:
+            InputError: If it is past a limit.
+        """
+        streams.check_size(path, size, packed_size)
 
 
 class DatasetSource(Configurable):
-    """A data set that makes itself. Its typed fields are set as in `-d NAME:param=value`."""
+    """A data set that is generated or fetched by code. Its typed fields are set as in `-d NAME:param=value`."""
 
     def load(self) -> Dataset:
+        """Make the data set.
+
+        Returns:
+            The data set. Rows with texts and no features get theirs from the loader.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define load()")

@@ -27,7 +27,7 @@ def test_words_in_other_scripts():
     assert words("Cafe\u0301 हिन्दी ＵＩ打印机") == ["café", "हिन्दी", "ui", "打", "印", "机", "打印", "印机"]
 
 
-def test_the_test_rows_have_no_say_in_the_features(tmp_path):
+def test_the_test_rows_do_not_affect_the_features(tmp_path):
     first, second = load(tmp_path, FILES), load(tmp_path, FILES | {"test.csv": "text,labels\ncat cat,pets\n"})
     assert np.array_equal(first.train.features.toarray(), second.train.features.toarray())
     assert "kitten" not in first.featuriser.vocabulary

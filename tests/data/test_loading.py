@@ -160,7 +160,7 @@ def test_a_name_is_a_source_or_lies_in_the_data_folder(tmp_path, monkeypatch):
             xbench.load_dataset(name)
 
 
-def test_a_flag_takes_the_place_of_a_setting_in_the_file(tmp_path):
+def test_a_flag_overrides_a_setting_in_the_file(tmp_path):
     files = {"rows.csv": TABLE, "b.csv": "", "dataset.toml": '\ufefftrain_file = "rows.csv"\r\ntext-columns = "other"'}
     assert set(load(tmp_path, files).train.texts) == {"blue"}
     assert "blue word1 red" in load(tmp_path, files, text_columns=["other,title"], test_fraction=0.1).train.texts

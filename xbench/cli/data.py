@@ -61,7 +61,7 @@ def convert(
     from xbench.cli.console import say
     from xbench.data import load_dataset
     from xbench.data.export import write_dataset
-    from xbench.storage.staging import check_free
+    from xbench.storage.atomic import check_free
 
     check_free(out)
     dataset = load_dataset(data, **read_options)
@@ -85,8 +85,7 @@ def reveal(
     from xbench import protocol
     from xbench.cli.console import say
     from xbench.data import load_dataset
-    from xbench.data.export import write_labels
-    from xbench.data.numeric_text import matrix_text
+    from xbench.data.export import matrix_text, write_labels
 
     chosen = protocol.parse_level(level)
     dataset = load_dataset(data, **read_options)

@@ -10,7 +10,7 @@ import typer
 
 # The fields of `ReadOptions`, spelt out because importing it would load SciPy: the type, the placeholder and the help.
 FLAGS: dict[str, tuple[Any, str | None, str]] = {
-    "format": (str, "NAME", "The layout, where the files do not settle it."),
+    "format": (str, "NAME", "The layout, if it is not recognised from the files."),
     "train_file": (Path, "FILE", "The training rows, where a folder's names do not say."),
     "test_file": (Path, "FILE", "The test rows. Without any, a single file is split."),
     "label_file": (Path, "FILE", "The labels' names, with descriptions for label features."),
@@ -19,9 +19,9 @@ FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "known_column": (str, "COLUMN", "The labels known on arrival, for --reveal given."),
     "user_column": (str, "COLUMN", "The users of a table of interactions."),
     "item_column": (str, "COLUMN", "The items of a table of interactions."),
-    "label_separator": (str, "TEXT", "What stands between a cell's labels: ';', 'space', 'none'..."),
-    "delimiter": (str, "CHAR", "What stands between a table's columns: ',', 'tab'..."),
-    "encoding": (str, "NAME", "The encoding of text that is not UTF-8 or Windows-1252."),
+    "label_separator": (str, "TEXT", "What separates a cell's labels: ';', 'space', 'none'..."),
+    "delimiter": (str, "CHAR", "What separates a table's columns: ',', 'tab'..."),
+    "encoding": (str, "NAME", "The encoding of every text file, if not UTF-8, UTF-16 or Windows-1252."),
     "header_row": (int, "N", "The line that names the columns; 0 if none does."),
     "sheet": (str, "NAME", "The sheet of a workbook."),
     "first_feature": (int, "0|1", "The number of the first feature in LIBSVM files."),

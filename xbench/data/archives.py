@@ -21,7 +21,7 @@ _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOF
 
 
 def is_archive(path: Path) -> bool:
-    """By its contents, since a download may have any name. A workbook and an npz are zip files, but not archives."""
+    """Decide by contents, since a download may have any name. Workbooks and npz files are zips, but not archives."""
     if not path.is_file():
         return False
     with open_data(path) as file:
@@ -44,7 +44,7 @@ def archive_name(path: Path) -> str:
 
 @contextlib.contextmanager
 def unpacked(archive: Path) -> Iterator[Path]:
-    """A temporary folder with the archive's files."""
+    """Unpack the archive into a temporary folder."""
     with _scratch_folder() as scratch:
         folder = Path(scratch) / archive_name(archive)
         folder.mkdir()
@@ -81,7 +81,8 @@ def _unpack(archive: Path, folder: Path) -> None:
             raise InputError(f"{name!r} cannot be unpacked from {archive} ({error.strerror}); rename it") from error
         with file:
             while piece := contents.read(2**20):
-                check_size(archive, written := written + len(piece), packed_size)
+                written += len(piece)
+                check_size(archive, written, packed_size)
                 file.write(piece)
 
 

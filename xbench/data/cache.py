@@ -1,6 +1,6 @@
 """Data sets as they were last read, so that a second load parses nothing and imports no parser.
 
-An entry is found by what was asked for, and trusted only while its stamp, a hash of all that went into it, is the same.
+An entry is found by the request, and is valid while its stamp, a hash of the input files and the code, is unchanged.
 """
 
 import contextlib
@@ -21,23 +21,24 @@ from xbench.storage.atomic import cache_folder
 log = logging.getLogger(__name__)
 
 MAX_ENTRIES, MAX_IDLE_DAYS = 200, 30
-# A larger file is known by its times, which are too coarse to tell apart two quick saves of a small one.
+# A larger file is identified by its modification times. They are too coarse for small files, which are saved quickly.
 _MAX_HASHED_BYTES = 32 * 2**20
 _LOGGERS = ("xbench", "xbench_plugins")
 
 
-def cached(request: Any, files: Iterable[Path], makers: Iterable[object], make: Callable[[], Dataset]) -> Dataset:
-    """What `make` returns, which depends only on the request, the files and the code of the makers."""
+def cached(request: Any, files: Iterable[Path], readers: Iterable[object], make: Callable[[], Dataset]) -> Dataset:
+    """Return `make()`, from the cache if possible. It must depend only on the request, files and readers' code."""
     entry = cache_folder() / "datasets" / f"{_digest(request)}.bin"
     files = sorted(set(files))
-    code = sorted({_code_digest(type(maker).__module__) for maker in makers} | {_code_digest(__name__)})
+    code = sorted({_code_digest(type(reader).__module__) for reader in readers} | {_code_digest(__name__)})
 
     def stamp() -> str:
         return _digest([code, [_identity(file) for file in files]])
 
     before, level = stamp(), log.getEffectiveLevel()
-    # An entry made while notes were silenced has none to repeat.
-    if (found := read_snapshot(entry, before)) and found.level <= level:
+    found = read_snapshot(entry, before)
+    # An entry made while logging was silenced has no messages to repeat.
+    if found and found.level <= level:
         for name, note_level, message in found.notes:
             logging.getLogger(name).log(note_level, "%s", message)
         with contextlib.suppress(OSError):
@@ -68,7 +69,7 @@ def _identity(file: Path) -> list[Any]:
 
 @cache
 def _code_digest(module: str) -> str:
-    """A hash of the package that holds a module, and of the core's modules that reading rests on."""
+    """A hash of the package that holds a module, and of the core's modules that reading depends on."""
     loaded = sys.modules[module]
     file = Path(getattr(loaded, "__file__", None) or "")
     sources = sorted(file.parent.rglob("*.py")) if loaded.__package__ else [file]
@@ -91,7 +92,7 @@ def _recording() -> Iterator[list[Note]]:
     recorder = _Recorder()
     handlers = []
     for logger in map(logging.getLogger, _LOGGERS):
-        # Python prints a warning unasked only while no handler is set, and ours must not silence that.
+        # Python prints warnings by default only while no handler is set, and ours must not silence them.
         fallback = [logging.lastResort] if logging.lastResort and not logger.hasHandlers() else []
         handlers += [(logger, handler) for handler in (recorder, *fallback)]
     for logger, handler in handlers:

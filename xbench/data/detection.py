@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def formats() -> dict[str, Any]:
-    """Those that load. A plugin's come first: it knows its own files better than a built-in that takes any table."""
+    """Return the formats that load. Third-party ones come first, since a built-in would accept any table."""
     entries, loaded = registry().entries["formats"], {}
     for name in sorted(entries, key=lambda name: entries[name].plugin.distribution == OWN_DISTRIBUTION):
         try:
@@ -23,7 +23,7 @@ def formats() -> dict[str, Any]:
 
 
 def detect(path: Path) -> str | None:
-    """The name of the first format that knows the path."""
+    """Return the name of the first format that recognises the path."""
     for name, candidate in formats().items():
         try:
             if candidate.detect(path):
@@ -40,7 +40,7 @@ def visible(folder: Path) -> list[Path]:
 
 
 def unrecognised(path: Path) -> InputError:
-    """Why no format knows the path, as far as can be told."""
+    """Explain why no format recognises the path."""
     contents = visible(path) if path.is_dir() else [path]
     for file in contents[:50]:
         if file.is_file() and (file == path or file.suffix.lower() not in (".pdf", ".html", ".htm")):

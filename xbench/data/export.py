@@ -3,21 +3,23 @@
 import json
 import logging
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from xbench.data.numeric_text import header, labelled_text, matrix_text
 from xbench.dataset import Dataset, LabelSpace
 from xbench.errors import unknown_name
-from xbench.storage.atomic import atomic_write
-from xbench.storage.staging import staged_folder
+from xbench.storage.atomic import atomic_folder, atomic_write, check_free
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
+
+_BLOCK_ROWS = 4096
 
 
 def write_dataset(dataset: Dataset, folder: Path, layout: str) -> None:
@@ -25,12 +27,14 @@ def write_dataset(dataset: Dataset, folder: Path, layout: str) -> None:
     if layout not in LAYOUTS:
         raise unknown_name("layout", layout, LAYOUTS)
     if dataset.known is not None:
-        logger.warning("no layout holds the labels known on arrival; export them with `data reveal --reveal given`")
-    with staged_folder(folder) as staged:
+        log.warning("no layout holds the labels known on arrival; export them with `data reveal --reveal given`")
+    check_free(folder)
+    with atomic_folder(folder) as staged:
         settings = {"format": layout, "propensity_a": dataset.propensity_a, "propensity_b": dataset.propensity_b}
+        settings |= {"encoding": "utf-8"}
         settings |= {"first_feature": 1} if layout == "libsvm" else {}
         _write_lines(staged / "dataset.toml", (f"{name} = {json.dumps(value)}" for name, value in settings.items()))
-        _write_companions(dataset, staged)
+        _write_sidecars(dataset, staged)
         LAYOUTS[layout](dataset, staged)
 
 
@@ -48,14 +52,14 @@ def write_labels(labels: csr_array, space: LabelSpace, path: Path) -> None:
 
 def _write_repository(dataset: Dataset, folder: Path) -> None:
     for name, rows in (("train.txt", dataset.train), ("test.txt", dataset.test)):
-        first_line = header(*rows.features.shape, dataset.label_space.size)
-        _write(folder / name, chain([first_line], labelled_text(csr_array(rows.features), rows.labels, 0)))
+        first_line = _header(*rows.features.shape, dataset.label_space.size)
+        _write(folder / name, chain([first_line], _labelled_text(csr_array(rows.features), rows.labels, 0)))
 
 
 def _write_libsvm(dataset: Dataset, folder: Path) -> None:
     """With no header, the widths are kept by an explicit zero in the last feature, and by the list of labels."""
     for name, rows in (("train.txt", dataset.train), ("test.txt", dataset.test)):
-        _write(folder / name, labelled_text(_with_last_column(csr_array(rows.features)), rows.labels, 1))
+        _write(folder / name, _labelled_text(_with_last_column(csr_array(rows.features)), rows.labels, 1))
     if dataset.label_space.names is None:
         _write_lines(folder / "labels.txt", map(str, range(dataset.label_space.size)))
 
@@ -73,7 +77,7 @@ LAYOUTS: dict[str, Callable[[Dataset, Path], None]] = {
 }
 
 
-def _write_companions(dataset: Dataset, folder: Path) -> None:
+def _write_sidecars(dataset: Dataset, folder: Path) -> None:
     space = dataset.label_space
     texts = {"trn_X.txt": dataset.train.texts, "tst_X.txt": dataset.test.texts, "Y.txt": space.texts}
     for name, lines in texts.items():
@@ -91,7 +95,7 @@ def _write_companions(dataset: Dataset, folder: Path) -> None:
 def _one_line_each(texts: Sequence[str], breaks: str, file: str) -> list[str]:
     lines = [re.sub(breaks, " ", text).strip() for text in texts]
     if changed := sum(line != text for line, text in zip(lines, texts, strict=True)):
-        logger.warning("%s holds one text a line, so %d lose their line breaks or outer spaces", file, changed)
+        log.warning("%s holds one text a line, so %d lose their line breaks or outer spaces", file, changed)
     return lines
 
 
@@ -114,4 +118,41 @@ def _write_lines(path: Path, lines: Iterable[str]) -> None:
 
 def _write_npz(path: Path, matrix: csr_array) -> None:
     with atomic_write(path) as file:
-        sparse.save_npz(file, sparse.csr_matrix(matrix))  # the class that PECOS and its like expect
+        sparse.save_npz(file, sparse.csr_matrix(matrix))  # the class that PECOS and similar tools expect
+
+
+def matrix_text(matrix: csr_array) -> Iterator[bytes]:
+    """The Repository's plain matrix: a header `rows columns`, then `j:v j:v` for each row."""
+    yield _header(*matrix.shape)
+    for rows in _blocks(matrix):
+        yield _lines(_pairs(matrix[rows], 0))
+
+
+def _labelled_text(features: csr_array, labels: csr_array, first_feature: int) -> Iterator[bytes]:
+    """`l1,l2 f:v f:v` for each row. A row with neither is one space, which readers tell from a stray blank line."""
+    for rows in _blocks(labels):
+        block = labels[rows]
+        ids = _joined(block, pa.array(block.indices).cast(pa.string()), ",")
+        yield _lines(pc.binary_join_element_wise(ids, _pairs(features[rows], first_feature), " "))
+
+
+def _header(*counts: int) -> bytes:
+    return " ".join(map(str, counts)).encode() + b"\n"
+
+
+def _blocks(matrix: csr_array) -> Iterator[slice]:
+    return (slice(start, start + _BLOCK_ROWS) for start in range(0, matrix.shape[0], _BLOCK_ROWS))
+
+
+def _pairs(matrix: csr_array, first_column: int) -> pa.Array:
+    """Arrow formats the numbers: it is quick, and gives the shortest exact decimals."""
+    columns, values = (pa.array(part).cast(pa.string()) for part in (matrix.indices + first_column, matrix.data))
+    return _joined(matrix, pc.binary_join_element_wise(columns, values, ":"), " ")
+
+
+def _joined(matrix: csr_array, entries: pa.Array, separator: str) -> pa.Array:
+    return pc.binary_join(pa.ListArray.from_arrays(matrix.indptr.astype("int32"), entries), separator)
+
+
+def _lines(rows: pa.Array) -> bytes:
+    return "".join(f"{row}\n" for row in rows.to_pylist()).encode()

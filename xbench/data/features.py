@@ -28,8 +28,8 @@ def with_features(dataset: Dataset, options: ReadOptions) -> Dataset:
     elif options.label_file:
         dataset = replace(dataset, label_space=_with_label_features(dataset.label_space, None))
     if options.scale_rows:
-        settled = {**dataset.read_options, "scale_rows": True}
-        dataset = replace(dataset, train=_scaled(dataset.train), test=_scaled(dataset.test), read_options=settled)
+        resolved = {**dataset.read_options, "scale_rows": True}
+        dataset = replace(dataset, train=_scaled(dataset.train), test=_scaled(dataset.test), read_options=resolved)
     return dataset
 
 
@@ -62,15 +62,16 @@ def _featurised(dataset: Dataset, model: str | None) -> Dataset:
 
 
 def _with_label_features(space: LabelSpace, embeddings: Embeddings | None) -> LabelSpace:
-    """TF-IDF has a vocabulary of the labels' own, as the words of a name need not occur in any row's text."""
-    if space.features is not None or not (texts := _descriptions(space)):
+    """The labels get their own TF-IDF vocabulary, as the words of a name need not occur in any row's text."""
+    texts = _descriptions(space) if space.features is None else None
+    if not texts:
         return space
     features: Any = embeddings.transform(texts) if embeddings else TfIdf.fit(texts, keep_rare=True)[1]
     return replace(space, features=features)
 
 
 def _descriptions(space: LabelSpace) -> Sequence[str] | None:
-    """Each label's name and text, unless they are mere numbers, which say nothing of a label."""
+    """Each label's name and text, unless they are only numbers, which make useless features."""
     parts = [part for part in (space.names, space.texts) if part is not None]
     texts = [" ".join(pieces) for pieces in zip(*parts, strict=True)]
     return texts if any(letter.isalpha() for text in texts for letter in text) else None

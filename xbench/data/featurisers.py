@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,8 @@ from scipy.sparse import csr_array
 
 from xbench.errors import InputError
 from xbench.matrices import as_csr, empty
-from xbench.storage.atomic import atomic_write, read_versioned, write_json
+from xbench.storage.atomic import read_versioned, write_json
+from xbench.storage.serialize import READ_ERRORS, load_arrays, save_arrays
 
 FORMAT, VERSION = "xbench-featuriser", 1
 MAX_WORDS = 500_000
@@ -48,7 +48,7 @@ class TfIdf:
 
     @classmethod
     def fit(cls, texts: Sequence[str], keep_rare: bool = False) -> tuple[Self, csr_array]:
-        """The featuriser, and the features of these texts."""
+        """Return the fitted featuriser, and the features of these texts."""
         from sklearn.feature_extraction.text import CountVectorizer
 
         if not any(map(words, texts)):
@@ -67,8 +67,7 @@ class TfIdf:
         return self._weighted(self._counter.transform(texts)) if len(texts) else empty(0, len(self.vocabulary))
 
     def save(self, folder: Path) -> None:
-        with atomic_write(folder / "featuriser.npz") as file:
-            np.savez(file, idf=self.idf)
+        save_arrays(folder / "featuriser.npz", {"idf": self.idf})
         _write_header(folder, kind="tf-idf", vocabulary=list(self.vocabulary))
 
     @cached_property
@@ -113,14 +112,14 @@ class Embeddings:
 
 
 def load_featuriser(folder: Path) -> TfIdf | Embeddings:
-    """The featuriser that `save` wrote there."""
+    """Load the featuriser that `save` wrote in the folder."""
     header = read_versioned(folder / "featuriser.json", FORMAT, VERSION)
     try:
         if header["kind"] == "embeddings":
             return Embeddings(str(header["model"]))
-        with np.load(folder / "featuriser.npz", allow_pickle=False) as arrays:
-            return TfIdf(header["vocabulary"], arrays["idf"].reshape(len(header["vocabulary"])))
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        idf = load_arrays(folder / "featuriser.npz")["idf"]
+        return TfIdf(header["vocabulary"], idf.reshape(len(header["vocabulary"])))
+    except READ_ERRORS as error:
         raise InputError(f"the featuriser in {folder} is damaged ({error!r}); restore it from a copy") from error
 
 

@@ -15,17 +15,18 @@ class LabelIndex:
 
     def find(self, name: str) -> int | None:
         """The label's id, or None unless exactly one has the name."""
-        return self._exact[name] if name in self._exact else self._tidied.get(_tidy(name))
+        return self._exact[name] if name in self._exact else self._normalised.get(_normalise(name))
 
     @cached_property
-    def _tidied(self) -> dict[str, int]:
-        return _unambiguous(map(_tidy, self._names))
+    def _normalised(self) -> dict[str, int]:
+        return _unambiguous(map(_normalise, self._names))
 
 
-def _tidy(name: str) -> str:
+def _normalise(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip())
 
 
 def _unambiguous(names: Iterable[str]) -> dict[str, int]:
-    uses = Counter(names := list(names))
+    names = list(names)
+    uses = Counter(names)
     return {name: label for label, name in enumerate(names) if uses[name] == 1}

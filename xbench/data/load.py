@@ -1,4 +1,4 @@
-"""What a name stands for: a path, a data set plugin, an entry of the catalogue, or a folder in $XBENCH_DATA."""
+"""Loading a data set from a path, a data set plugin, an entry of the catalogue, or a folder in $XBENCH_DATA."""
 
 import difflib
 import os
@@ -17,12 +17,21 @@ from xbench.errors import InputError, unknown_name
 from xbench.registry.discovery import registry
 from xbench.sources import ReadOptions
 from xbench.specs.parse import configure, parse_spec
+from xbench.storage.atomic import expand_home
 
 
 def load_dataset(name_or_path: str | os.PathLike[str] | Dataset, **options: Any) -> Dataset:
     """Load a file, a folder or an archive in any known layout, or a named data set such as "synthetic:rows=1000".
 
-    The options are the fields of `ReadOptions`. Rows that have texts and no features get TF-IDF features.
+    Args:
+        name_or_path: A path, the name of a data set plugin or catalogue entry, or a `Dataset`.
+        **options: The fields of `ReadOptions`.
+
+    Returns:
+        The data set. Rows that have texts and no features get TF-IDF features.
+
+    Raises:
+        InputError: If the data set is not found or cannot be read, or an option is not valid.
     """
     given = check_options(options)
     if isinstance(name_or_path, Dataset):
@@ -32,10 +41,11 @@ def load_dataset(name_or_path: str | os.PathLike[str] | Dataset, **options: Any)
             f"a {type(name_or_path).__name__} is not a name or a path; "
             "save a table as CSV or Parquet and give its path, or give matrices to Dataset.from_arrays"
         )
-    if not (name := os.fspath(name_or_path)).strip():
+    name = os.fspath(name_or_path)
+    if not name.strip():
         raise InputError("the data set's name is empty; give a name or a path")
-    path = Path(os.path.expanduser(name))  # noqa: PTH111  # Path's own raises for a name such as "~data"
-    if os.path.exists(path):  # noqa: PTH110  # and its `exists` for a name that is too long to be a file's
+    path = expand_home(name)
+    if os.path.exists(path):  # noqa: PTH110  # `Path.exists` raises for a name that is too long for a file
         return read_path(path, given)
     if name.partition(":")[0].strip() in registry().names("datasets"):
         return _finish(_from_source(name), given)
@@ -96,5 +106,5 @@ def _local_data() -> dict[str, Path]:
 def _missing(path: Path) -> InputError:
     neighbours = [each.name for each in visible(path.parent)] if os.path.isdir(path.parent) else []  # noqa: PTH112
     close = difflib.get_close_matches(path.name, neighbours, n=1)
-    mend = f"did you mean {path.parent / close[0]}?" if close else "check the path"
-    return InputError(f"there is no file or folder {path}; {mend}")
+    advice = f"did you mean {path.parent / close[0]}?" if close else "check the path"
+    return InputError(f"there is no file or folder {path}; {advice}")

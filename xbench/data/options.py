@@ -9,24 +9,24 @@ from typing import Any
 from xbench.errors import InputError, unknown_name
 from xbench.parameters import parameters
 from xbench.sources import ReadOptions
-from xbench.storage.decoding import read_toml
+from xbench.storage.streams import read_toml
 
 log = logging.getLogger(__name__)
 
 SETTINGS_FILE = "dataset.toml"
 FILE_OPTIONS = ("train_file", "test_file", "label_file")
 LOADER_OPTIONS = ("format", "embeddings", "scale_rows", "propensity_a", "propensity_b")
-"""Those that no format need heed."""
+"""The options that the loader applies itself, whatever the format."""
 SEPARATOR_OPTIONS = ("delimiter", "label_separator")
 SEPARATOR_NAMES = {"\t": "tab", " ": "space", "\n": "newline", "": "none"}
-"""For those that are hard to see in a command. "none" is a choice, that a cell holds one label, not the lack of one."""
+"""Names for separators that are hard to type. "none" means that each cell holds one label."""
 _CHARACTERS = {name: character for character, name in SEPARATOR_NAMES.items()}
 _CHARACTERS |= {"\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
 _SPLIT = re.compile(r"random|(time|group|column):.+|fold:[1-9]\d*")
 
 
 def check_options(given: Mapping[str, Any], owner: str = "reading options", folder: Path = Path()) -> dict[str, Any]:
-    """The options in their fields' types, less those that are None. Paths are taken from `folder`."""
+    """Convert the options to their fields' types, and drop those that are None. Paths are relative to `folder`."""
     known, checked = parameters(ReadOptions), {}
     for key, value in given.items():
         name = key.replace("-", "_")
@@ -38,7 +38,7 @@ def check_options(given: Mapping[str, Any], owner: str = "reading options", fold
 
 
 def settings_beside(path: Path) -> dict[str, Any]:
-    """The options of the `dataset.toml` in a folder, or beside a file."""
+    """Return the options of the `dataset.toml` in a folder, or beside a file."""
     file = (path if path.is_dir() else path.parent) / SETTINGS_FILE
     if not file.is_file():
         return {}

@@ -23,7 +23,7 @@ _MAX_DEPTH = 8
 
 
 def read_path(path: Path, given: Mapping[str, Any]) -> Dataset:
-    """The data set, featurised. The options given take the place of those in its `dataset.toml`."""
+    """Read and featurise a data set. The options given override those in its `dataset.toml`."""
     if not (path.is_dir() or path.is_file()):
         raise InputError(f"{path} is neither a file nor a folder; save the data as a file first")
     options = settings_beside(path) | dict(given)
@@ -55,7 +55,8 @@ def _read(reader: Any, path: Path, options: Mapping[str, Any]) -> Dataset:
     for file in (options[name] for name in FILE_OPTIONS if name in options):
         if not file.is_file():
             raise InputError(f"there is no file {file}; check the path")
-    if (understood := getattr(reader, "understands", None)) is not None:
+    understood = getattr(reader, "understands", None)
+    if understood is not None:
         warn_of_unused(options, understood, path)
     read_options = ReadOptions(**options)
     dataset = reader.read(path, read_options)

@@ -17,7 +17,7 @@ from xbench.errors import InputError
 from xbench.matrices import empty
 from xbench.registry.discovery import registry
 from xbench.sources import ReadOptions
-from xbench.storage.decoding import read_text
+from xbench.storage.streams import read_text
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +33,14 @@ def read_rows(
     trained_with: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Rows:
-    """A table, numeric lines, a matrix, or a .txt file of one text a line, as rows with `features` columns.
+    """Read a table, numeric lines, a matrix, or a .txt file of one text a line, as rows with `features` columns.
 
     `trained_with` is the `read_options` of the training data. The rows' labels are those of a table's known column.
     """
     if not path.exists() or path.is_dir():
         raise InputError(f"there is no file {path}; give one file of rows to predict for")
-    settled = check_options(trained_with or {}) | check_options(options)
-    read_options = ReadOptions(**settled)
+    resolved = check_options(trained_with or {}) | check_options(options)
+    read_options = ReadOptions(**resolved)
     holds_texts = featuriser is not None and ".txt" in map(str.lower, path.suffixes) and not read_options.delimiter
     name = read_options.format or (None if holds_texts else detect(path))
     if name is not None:
@@ -53,12 +53,13 @@ def read_rows(
         raise InputError(f"{path} holds texts, but the model was trained on numbers; give lines of index:value pairs")
     if rows.texts is None:
         rows = _as_wide_as(features, rows, path)
-    return prepare_rows(rows, featuriser, settled)
+    return prepare_rows(rows, featuriser, resolved)
 
 
 def _lines_of_text(path: Path, encoding: str | None, labels: int) -> Rows:
     # A blank line is a row too, so that line n of the predictions belongs to line n of the file.
-    if not (text := read_text(path, encoding).rstrip()):
+    text = read_text(path, encoding).rstrip()
+    if not text:
         raise InputError(f"{path} is empty; give one text a line")
     texts = text.split("\n")
     if 2 * sum(bool(_NUMERIC_LINE.fullmatch(line)) for line in texts[:100]) >= len(texts[:100]):

@@ -15,20 +15,22 @@ from xbench.errors import InputError
 from xbench.external.read_text import LabelsAre, read_text_scores
 from xbench.matrices import entry_rows
 from xbench.ranking import PAD
-from xbench.storage.streams import check_size, open_data
+from xbench.storage.streams import check_size, open_data, open_text
 
 _DAMAGE = (ValueError, KeyError, TypeError, EOFError, IndexError, NotImplementedError, MemoryError, zipfile.BadZipFile)
 
 
-def read_scores(path: Path, rows: int, space: LabelSpace, labels_are: LabelsAre | None = None) -> csr_array:
+def read_scores(
+    path: Path, rows: int, space: LabelSpace, labels_are: LabelsAre | None = None, encoding: str | None = None
+) -> csr_array:
     """Read `score_mat.txt`, lines of `label:score`, JSON, npz or npy, whichever the file's contents show."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the file of predictions in it")
     if not path.exists():
         raise InputError(f"there is no file {path}; check the path")
     with open_data(path) as file:
-        if not file.peek().startswith((b"PK\x03\x04", b"\x93NUMPY")):  # type: ignore[attr-defined]
-            return _checked(read_text_scores(file, path, rows, space, labels_are), path)
+        if not file.peek().startswith((b"PK\x03\x04", b"\x93NUMPY")):
+            return _checked(read_text_scores(open_text(path, encoding, file), path, rows, space, labels_are), path)
         contents = io.BytesIO(file.read())
     try:
         scores = _read_arrays(contents, path, (rows, space.size))
@@ -74,7 +76,8 @@ def _from_top(labels: NDArray[Any], scores: NDArray[Any], path: Path, shape: tup
     if labels.ndim != 2 or labels.shape != scores.shape or labels.dtype.kind not in "iu":
         raise InputError(f"{path}: `labels` must be whole numbers of the shape of `scores`, rows × k")
     _check_shape((len(labels), shape[1]), shape, path)
-    if (outside := (labels < PAD) | (labels >= shape[1])).any():
+    outside = (labels < PAD) | (labels >= shape[1])
+    if outside.any():
         row = outside.any(axis=1).argmax()
         raise InputError(f"{path}: row {row} has a label id outside 0 to {shape[1] - 1}; count from 0, and pad with -1")
     ranked = labels != PAD
@@ -87,17 +90,20 @@ def _real(scores: NDArray[Any]) -> NDArray[np.float64]:
 
 def _check_shape(found: tuple[int, ...], expected: tuple[int, int], path: Path) -> None:
     if found != expected:
-        mend = "transpose them" if found[::-1] == expected else "check that they were made for these rows and labels"
-        raise InputError(f"{path} has scores of the shape {found}, not {expected}, rows × labels; {mend}")
+        advice = "transpose them" if found[::-1] == expected else "check that they were made for these rows and labels"
+        raise InputError(f"{path} has scores of the shape {found}, not {expected}, rows × labels; {advice}")
 
 
 def _checked(scores: csr_array, path: Path) -> csr_array:
     scores.sort_indices()
     rows = entry_rows(scores)
     repeats = np.append(False, (np.diff(scores.indices) == 0) & (np.diff(rows) == 0))
-    faults = {"repeats label {}; score each once": repeats, "scores label {} NaN; leave it out": np.isnan(scores.data)}
-    for fault, entries in faults.items():
+    problems = {
+        "repeats label {}; score each once": repeats,
+        "scores label {} NaN; leave it out": np.isnan(scores.data),
+    }
+    for problem, entries in problems.items():
         if entries.any():
             first = entries.argmax()
-            raise InputError(f"{path}: row {rows[first]}, counting from 0, {fault.format(scores.indices[first])}")
+            raise InputError(f"{path}: row {rows[first]}, counting from 0, {problem.format(scores.indices[first])}")
     return scores

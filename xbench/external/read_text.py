@@ -1,13 +1,13 @@
 """Predictions as text: a line of `label:score` pairs or of JSON for each row, where labels are ids or names."""
 
-import io
 import itertools
+import json
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,28 +15,43 @@ from scipy.sparse import csr_array
 from xbench.data.label_names import LabelIndex
 from xbench.dataset import LabelSpace
 from xbench.errors import InputError
-from xbench.external.prediction_rows import Lines, Row, json_rows, pair_rows
-from xbench.storage.streams import wide_encoding
+from xbench.storage.streams import whole_lines
 
 LabelsAre = Literal["ids", "names"]
+Lines = Iterator[tuple[int, str]]
 
 _HEADER = re.compile(r"([0-9]{1,18})[\s,;]+([0-9]{1,18})")
 _JSON = re.compile(r'\{\s*(["}]|$)|\[\s*(["\[\]{]|$|[\d,\s]+\]$)')
 _COMMENT = re.compile(r"#(\s|[^:]*$)")  # a label may start with "#", as a hashtag does
-_MAX_LINE_CHARACTERS = 2**30
+_MAX_LINE_LENGTH = 2**30  # one line may hold a JSON array of all the rows
+_SCORE = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|nan|inf|infinity)"
+_PLAIN_LINE = re.compile(rf"(?:[0-9]++:{_SCORE}(?:\s++|$))*+", re.IGNORECASE)
+# A name may hold spaces and colons, so a pair ends at the first colon that a whole score follows.
+_PAIR = re.compile(rf"(.+?):\s?({_SCORE})(?:\s*[,;]\s*|\s+|$)", re.IGNORECASE)
 
 
-def read_text_scores(file: IO[bytes], path: Path, rows: int, space: LabelSpace, kind: LabelsAre | None) -> csr_array:
+class Row(NamedTuple):
+    line: int
+    labels: Sequence[str]
+    """As they were typed: ids or names."""
+    scores: Sequence[float]
+    blank: bool = False
+
+
+def read_text_scores(
+    text: Iterator[str], path: Path, rows: int, space: LabelSpace, kind: LabelsAre | None
+) -> csr_array:
+    """Parse the pieces of `open_text` into a rows × labels matrix of scores."""
     entries = _Entries(path)
-    first, lines = _first_content(_lines(file, path))
+    first, lines = _first_content(_lines(text, path))
     if _JSON.match(first):
-        parsed = json_rows(lines, path, rows)
+        parsed = _json_rows(lines, path, rows)
     else:
         if header := _HEADER.fullmatch(first):
             _check_header(header, path, rows, space.size)
             next(line for _, line in lines if line)
             kind = kind or "ids"
-        parsed = pair_rows(lines, path)
+        parsed = _pair_rows(lines, path)
     for row in parsed:
         entries.add(row)
     starts = entries.row_starts(rows)
@@ -95,18 +110,16 @@ class _Entries:
         return found  # type: ignore[return-value]
 
 
-def _lines(file: IO[bytes], path: Path) -> Lines:
-    text = io.TextIOWrapper(file, wide_encoding(file.peek()) or "utf-8", "replace")  # type: ignore[attr-defined]
-    for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE_CHARACTERS), ""), 1):
-        if len(line) == _MAX_LINE_CHARACTERS:
-            raise InputError(f"{path}, line {number} passes the limit of 2^30 characters; write a line for each row")
-        line = line.lstrip("\ufeff").rstrip("\x1a").strip()
+def _lines(text: Iterator[str], path: Path) -> Lines:
+    lines = (line for block in whole_lines(text, path, _MAX_LINE_LENGTH) for line in block[:-1].split("\n"))
+    for number, line in enumerate(lines, 1):
+        line = line.lstrip("\ufeff").strip()
         if not _COMMENT.match(line):
             yield number, line
 
 
 def _first_content(lines: Lines) -> tuple[str, Lines]:
-    """The first line that is not blank, and all the lines still."""
+    """The first line that is not blank, and an iterator over all the lines."""
     seen = []
     for number, line in lines:
         seen.append((number, line))
@@ -125,3 +138,77 @@ def _check_header(header: re.Match[str], path: Path, rows: int, labels: int) -> 
 
 def _as_id(token: str, size: int) -> int | None:
     return int(token) if re.fullmatch("[0-9]{1,18}", token) and int(token) < size else None
+
+
+def _pair_rows(lines: Lines, path: Path) -> Iterator[Row]:
+    for number, line in lines:
+        tokens = line.replace(":", " ").split() if _PLAIN_LINE.fullmatch(line) else _split_pairs(line, path, number)
+        yield Row(number, tokens[::2], list(map(float, tokens[1::2])), blank=not line)
+
+
+def _json_rows(lines: Lines, path: Path, rows: int) -> Iterator[Row]:
+    for position, (number, value) in enumerate(_json_values(lines, path, rows)):
+        where = f"{path}, line {number}"
+        labels, scores = _labels_and_scores(value, position, where)
+        if not all(type(label) in (int, str) for label in labels):
+            raise InputError(f"{where}: a label must be a whole number or a name; correct the labels of row {position}")
+        if len(scores) != len(labels) or not all(type(score) in (int, float) for score in scores):
+            raise InputError(f"{where}: each label needs one number as its score; correct the scores of row {position}")
+        yield Row(number, list(map(str, labels)), [float(str(score)) for score in scores])
+
+
+def _split_pairs(line: str, path: Path, number: int) -> list[str]:
+    tokens: list[str] = []
+    at = 0
+    while at < len(line):
+        pair = _PAIR.match(line, at)
+        if not pair:
+            raise InputError(f"{path}, line {number}: {line[at : at + 40]!r} is not label:score; write it like 7:0.25")
+        tokens += pair.groups()
+        at = pair.end()
+    return tokens
+
+
+def _labels_and_scores(value: Any, position: int, where: str) -> tuple[list[Any], list[Any]]:
+    match value:
+        case {"labels": list(), "row": row} if row != position:
+            raise InputError(f"{where}: row {row!r} stands where row {position} belongs; sort the rows, from 0")
+        case {"labels": list(labels), "scores": list(scores)}:
+            return labels, scores
+        case {"labels": list() | dict() as labels} if "scores" not in value:
+            return _labels_and_scores(labels, position, where)
+        case dict() if not any(isinstance(score, list | dict | str) for score in value.values()):
+            return list(value), list(value.values())
+        case list() if all(isinstance(pair, list) and len(pair) == 2 for pair in value):
+            return [label for label, _ in value], [score for _, score in value]
+        case list():  # a ranking with no scores, the best first
+            return value, list(range(len(value), 0, -1))
+    raise InputError(f'{where} is not a row of predictions; write it like {{"labels": [7, 3], "scores": [0.9, 0.2]}}')
+
+
+def _json_values(lines: Lines, path: Path, rows: int) -> Iterator[tuple[int, Any]]:
+    """Each row's line and value, from JSON lines or from one array of all the rows."""
+    filled = (line for line in lines if line[1])
+    opening = list(itertools.islice(filled, 2))
+    number, first = opening[0]
+    spans_lines = not first.endswith("]") or (len(opening) == 2 and opening[1][1].startswith(","))
+    if first.startswith("[") and (spans_lines or (len(opening) == 1 and (rows > 1 or first.startswith("[{")))):
+        text = "\n".join(line for _, line in itertools.chain(opening, filled))
+        yield from ((number, value) for value in _parse(text, path, number))
+    else:
+        yield from ((number, _parse(line, path, number)) for number, line in itertools.chain(opening, filled))
+
+
+def _parse(text: str, path: Path, first_line: int) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        line, cause = first_line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", error)
+        raise InputError(f"{path}, line {line} is not valid JSON ({cause}); write one value on each line") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        raise ValueError("a key is repeated")
+    return value

@@ -1,31 +1,39 @@
-"""Opening data files: decompressed whatever their name, and within the limits on size and expansion."""
+"""Opening data files: decompressed whatever their name, within the limits on size, and decoded if they are text."""
 
 import bz2
 import codecs
+import contextlib
 import gzip
 import io
+import logging
 import lzma
 import re
+import tomllib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
 from xbench.errors import InputError
 
+log = logging.getLogger(__name__)
+
 MAX_BYTES = 64 * 2**30
-MAX_LINE_BYTES = 64 * 2**20
+MAX_LINE_LENGTH = 64 * 2**20
 MAX_EXPANSION = 250
 """How many times its packed size a file may grow to, once it is past `FREE_BYTES`."""
 FREE_BYTES = 128 * 2**20
 
-_FIRST_BLOCK_BYTES, _BLOCK_BYTES = 2**16, 2**20
+_PEEK_BYTES, _BLOCK_BYTES, _SAMPLE_BYTES = 2**16, 2**20, 2**25
+# Given all the code pages to choose from, the detector misreads small files. It is better to ask than to guess.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_NAME_THE_ENCODING = "name the file's encoding with --encoding (cp1252, cp1251, shift_jis, utf-16-le...)"
 _DECOMPRESSORS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY|\x17rE)": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-_FOREIGN = {
+_NOT_DATA = {
     rb"(?is)(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)?<(!doctype html|html|head)[\s>]": (
         "an HTML page, not data, such as a failed download leaves; download the file again in a browser"
     ),
@@ -38,19 +46,13 @@ _FOREIGN = {
     rb"version https://git-lfs": "a Git LFS pointer, not the data; fetch the file with `git lfs pull`",
     rb"\x80[\x02-\x05]": "a pickle, which is never loaded, as it can run code; save the data as CSV or npz",
 }
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
-def open_data(path: Path) -> IO[bytes]:
-    """The file's contents, as a stream that cannot seek."""
-    stream = io.BufferedReader(_Guarded(path, path.open("rb")), _FIRST_BLOCK_BYTES)
+def open_data(path: Path) -> io.BufferedReader:
+    """Open a file that may be compressed, as a stream of bytes that cannot seek."""
+    stream = io.BufferedReader(_LimitedReader(path, path.open("rb")), _PEEK_BYTES)
     try:
-        for start, what in _FOREIGN.items():
+        for start, what in _NOT_DATA.items():
             if re.match(start, stream.peek()):
                 raise InputError(f"{path} is {what}")
     except InputError:
@@ -59,54 +61,105 @@ def open_data(path: Path) -> IO[bytes]:
     return stream
 
 
-def text_blocks(path: Path) -> Iterator[bytes]:
-    """The file in runs of whole lines, each ended by a line feed, with no byte-order mark. UTF-16 becomes UTF-8."""
-    rest = bytearray()
-    for piece in _pieces(path):
-        if end := piece.rfind(b"\n") + 1:
-            yield b"".join((rest, memoryview(piece)[:end]))
-            rest.clear()
-        rest += piece[end:]
-        if len(rest) > MAX_LINE_BYTES:
-            raise InputError(f"{path} has a line past the limit of {MAX_LINE_BYTES >> 20} MiB; check that it is text")
-    if rest := rest.removesuffix(b"\x1a"):
-        yield bytes(rest) + b"\n"
+def open_text(path: Path, encoding: str | None = None, stream: IO[bytes] | None = None) -> Iterator[str]:
+    """Yield a file's text in pieces, with no byte-order mark. All of the user's text files are decoded here.
+
+    Args:
+        path: The file.
+        encoding: What `--encoding` says. Without it, charset-normalizer decides from the first 32 MiB.
+        stream: The result of `open_data`, if the file is already open. A pipe cannot be opened twice.
+
+    Raises:
+        InputError: If the encoding is not recognised, or the file is not valid in it.
+    """
+    import charset_normalizer
+
+    with contextlib.nullcontext(stream) if stream else open_data(path) as file:
+        data = bytearray(file.read(_SAMPLE_BYTES))
+        while data[-1:] >= b"\x80" and len(data) < 2 * _SAMPLE_BYTES and (more := file.read(4)):
+            data += more  # the sample must not end inside a character
+        if encoding is None:
+            match = charset_normalizer.from_bytes(bytes(data), cp_isolation=_ENCODINGS).best()
+            if match is None or "\0" in str(match)[:4]:  # NULs are UTF-16 without its mark
+                raise InputError(f"{path} is not UTF-8, Windows-1252 or marked UTF-16; {_NAME_THE_ENCODING}")
+            encoding = "utf_8" if match.encoding == "ascii" else match.encoding
+            if encoding == "cp1252":
+                log.info("%s is read as Windows-1252; --encoding names another encoding", path)
+        decoder = codecs.getincrementaldecoder(encoding)()
+        sample, line = io.BytesIO(data.removeprefix(codecs.BOM_UTF8)), 1
+        try:
+            while piece := sample.read(_BLOCK_BYTES) or file.read(_BLOCK_BYTES):
+                text = decoder.decode(piece)
+                yield text.lstrip("\ufeff") if line == 1 else text
+                line += text.count("\n")
+            decoder.decode(b"", final=True)
+        except UnicodeError as error:
+            line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
+            raise InputError(f"{path}, line {line} is not valid {encoding}; {_NAME_THE_ENCODING}") from error
 
 
-def wide_encoding(start: bytes) -> str | None:
-    """UTF-16 or UTF-32, if a file's first bytes show it."""
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    zeros = "".join("x" if byte else "0" for byte in start[:4])
-    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """Return the whole file, with line feeds as its line ends."""
+    text = "".join(open_text(path, encoding))
+    if "\r" in text:
+        # A lone return ends a line only where most lines end so; elsewhere it is a stray one inside a text.
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
+        text = text.replace("\r", "\n" if text.count("\r") > text.count("\n") else " ")
+    return text.removesuffix("\x1a")
+
+
+def whole_lines(pieces: Iterable[str], path: Path, max_length: int = MAX_LINE_LENGTH) -> Iterator[str]:
+    """Regroup the pieces of `open_text` into blocks of whole lines, each ended by a line feed."""
+    unfinished, length, line_end = [], 0, ""
+    for piece in pieces:
+        line_end = line_end or ("\r" if "\n" not in piece and "\r" in piece[:-2] else "\n")
+        lines, found, rest = piece.replace(line_end, "\n").rpartition("\n")
+        if found:
+            yield "".join([*unfinished, lines, "\n"])
+            unfinished, length = [], 0
+        unfinished.append(rest)
+        length += len(rest)
+        if length > max_length:
+            raise InputError(f"{path} has a line past the limit of {max_length >> 20} MiB; check that it is text")
+    if last := "".join(unfinished).removesuffix("\x1a"):
+        yield last + "\n"
+
+
+def peek_ascii(path: Path) -> str:
+    """Return the ASCII of a file's start, which is enough to tell its format in any encoding."""
+    with open_data(path) as file:
+        start = file.read(_PEEK_BYTES)
+    return start.lstrip(b"\xef\xbb\xbf\xfe\xff\0").replace(b"\0", b"").decode("ascii", "replace")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Return a file of settings. The caller adds the path to an error."""
+    try:
+        return tomllib.loads(read_text(path))
+    except InputError as error:
+        raise InputError("it cannot be read as text; save the file as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        hint = "put text in straight quotes, and a Windows path in single ones"
+        raise InputError(f"it is not valid TOML: {error}; {hint}") from error
 
 
 def check_size(path: Path, size: int, packed_size: int) -> None:
+    """Refuse a file that unpacks to too many bytes, in all or for its packed size."""
     if size > MAX_BYTES:
         raise InputError(f"{path} holds more than the limit of {MAX_BYTES >> 30} GiB; use a part of the data")
     if size > max(FREE_BYTES, MAX_EXPANSION * packed_size):
         raise InputError(
-            f"{path} expands past the limit of {MAX_EXPANSION} times its size; if you trust it, unpack it yourself"
+            f"{path} expands past the limit of {MAX_EXPANSION} times its size; "
+            "if you trust it, unpack it yourself or save it uncompressed"
         )
 
 
-def _pieces(path: Path) -> Iterator[bytes]:
-    with open_data(path) as file:
-        piece = file.read(_FIRST_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
-        decoder = codecs.getincrementaldecoder(wide)("replace") if (wide := wide_encoding(piece)) else None
-        returns_end_lines = b"\n" not in piece and b"\r" in piece[:-2]
-        while piece:
-            piece = decoder.decode(piece).encode() if decoder else piece
-            yield piece.replace(b"\r", b"\n") if returns_end_lines else piece
-            piece = file.read(_BLOCK_BYTES)
-
-
-class _Guarded(io.RawIOBase):
-    """Compares what comes out with what has gone in so far, so that a bomb is stopped early however large it is."""
+class _LimitedReader(io.RawIOBase):
+    """Decompresses a file, comparing the bytes out with the bytes in, so that a decompression bomb is stopped early."""
 
     def __init__(self, path: Path, file: io.BufferedReader) -> None:
-        self._path, self._file, self._size, self._size_on_disk = path, file, 0, path.stat().st_size
+        self._path, self._file = path, file
+        self._size, self._size_on_disk = 0, path.stat().st_size
         opener = next((opener for magic, opener in _DECOMPRESSORS.items() if re.match(magic, file.peek())), None)
         self._stream = opener(file) if opener else file
 

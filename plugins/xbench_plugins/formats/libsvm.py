@@ -38,27 +38,27 @@ class Libsvm(FolderFormat):
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
         files = train_and_test(path, options, _fits)
         try:
-            parts = [read_without_header(file) for file in files]
+            parts = [read_without_header(file, options.encoding) for file in files]
             labels, space = _numbered_labels(parts, path, options)
-        except NamedLabels as fault:
-            parts = [read_without_header(file, named=True) for file in files]
-            labels, space = _named_labels(parts, path, options, fault)
+        except NamedLabels as error:
+            parts = [read_without_header(file, options.encoding, named=True) for file in files]
+            labels, space = _named_labels(parts, path, options, error)
         for file, part in zip(files, parts, strict=True):
             if not len(part.numbers):
                 raise xbench.InputError(f"{file} is empty; export or download it again")
         first, features = _features(parts, files, options.first_feature)
-        sides = splitting.two_sides(list(map(xbench.Rows, features, labels)), options, path)
+        sides = splitting.train_test_rows(list(map(xbench.Rows, features, labels)), options, path)
         return assemble.assemble(path, options, sides, space, read_options={"first_feature": first})
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
-        lines = read_without_header(path, named=True)
+        lines = read_without_header(path, options.encoding, named=True)
         if options.first_feature is None and lines.features.indices.all():
             log.warning("%s: features are taken to count from 0; if they count from 1, give --first-feature 1", path)
         return unlabelled(_features([lines], [path], options.first_feature or 0)[1][0], label_space)
 
 
 def _fits(file: Path) -> bool:
-    if suffix(file) in SUFFIXES or assemble.is_companion(file):
+    if suffix(file) in SUFFIXES or assemble.is_sidecar(file):
         return False
     first = next((line for line in first_lines(file) if ":" in line or not _LABELS_ALONE.fullmatch(line)), "")
     return bool(_WITH_PAIRS.fullmatch(first))
@@ -77,7 +77,7 @@ def _features(parts: Sequence[Lines], files: Sequence[Path], first: int | None) 
 
 
 def _numbered_labels(parts: Sequence[Lines], path: Path, options: xbench.ReadOptions) -> Labelled:
-    """Numbers are kept if a file lists the labels or if they start at 0. Otherwise they are mere names."""
+    """Numbers are kept if a file lists the labels or if they start at 0. Otherwise they are treated as names."""
     used = np.unique(np.concatenate([part.labels.indices for part in parts]))
     size = label_count(path, options)
     if size is None and len(used) and used[0] == 0 and used[-1] < 1000 + 10 * len(used):
@@ -93,14 +93,14 @@ def _numbered_labels(parts: Sequence[Lines], path: Path, options: xbench.ReadOpt
     return labels, numbered_space(path, options, size)
 
 
-def _named_labels(parts: Sequence[Lines], path: Path, options: xbench.ReadOptions, fault: NamedLabels) -> Labelled:
+def _named_labels(parts: Sequence[Lines], path: Path, options: xbench.ReadOptions, error: NamedLabels) -> Labelled:
     sides = [[[name.strip() for name in row.split(",") if name.strip()] for row in part.names] for part in parts]
     counts = Counter(name for rows in sides for row in rows for name in row)
     others = [name for name in counts if not _WHOLE_NUMBER.fullmatch(name)]
-    # A word or two among numbers, or numbers with no commas between them, are slips and not names.
+    # A word or two among numbers, or numbers with no commas between them, are typing errors and not names.
     is_stray = 0 < len(others) <= 2 and sum(counts[name] for name in others) * 4 < counts.total()
     if (is_stray and len(others) < len(counts) / 2) or any(re.fullmatch(r"\d+(\s+\d+)+", name) for name in others):
-        raise fault
+        raise error
     if not others:
         sides = [[[str(int(name.partition(".")[0])) for name in row] for row in rows] for rows in sides]
     names = names_in(row for rows in sides for row in rows)

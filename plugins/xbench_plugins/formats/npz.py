@@ -27,7 +27,7 @@ class Npz(FolderFormat):
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
         labels = [require(path, f"Y.{side}.npz", _pattern("y", side)) for side in ("trn", "tst")]
         sides = [_rows(*pair) for pair in zip(_feature_files(path, options), labels, strict=True)]
-        return assemble.assemble(path, options, splitting.two_sides(sides, options, path))
+        return assemble.assemble(path, options, splitting.train_test_rows(sides, options, path))
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         return unlabelled(read_matrix(path, "features"), label_space)
@@ -51,8 +51,8 @@ def _feature_files(path: Path, options: xbench.ReadOptions) -> Sequence[Path | N
         raise xbench.InputError(f"{path} has several sets of features, {names}; choose one with --train-file")
     if not found:
         return None, None
-    twin = re.sub("trn|train", lambda side: "tst" if side[0] == "trn" else "test", found[0].name)
-    test = options.test_file or find(found[0].parent, re.escape(twin.lower()))
+    test_name = re.sub("trn|train", lambda side: "tst" if side[0] == "trn" else "test", found[0].name)
+    test = options.test_file or find(found[0].parent, re.escape(test_name.lower()))
     return found[0], test or require(found[0].parent, "X.tst.npz", _pattern("x", "tst"))
 
 

@@ -29,24 +29,25 @@ class Repository(FolderFormat):
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
         sides: Sequence[xbench.Rows]
         if matching(path, r"(trn|tst)_x_y\.txt") or (matching(path, _SEPARATE) and not _combined_files(path)):
-            sides = [_separate(path, side) for side in ("trn", "tst")]
+            sides = [_separate(path, side, options.encoding) for side in ("trn", "tst")]
         else:
-            sides = [_combined(file) for file in train_and_test(path, options, _has_header)]
+            sides = [_combined(file, options.encoding) for file in train_and_test(path, options, _has_header)]
         if len(sides) == 1 and options.split != "random" and matching(path, r".*(tr|tst)split\.txt"):
             sides = _fold(sides[0], path, options)
         else:
-            sides = splitting.two_sides(sides, options, path)
+            sides = splitting.train_test_rows(sides, options, path)
         return assemble.assemble(path, options, sides)
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         is_matrix = len("".join(first_lines(path)[:1]).partition("#")[0].split()) == 2
         columns = ("features",) if is_matrix else ("features", "labels")
-        return unlabelled(read_with_header(path, *columns).features, label_space)
+        return unlabelled(read_with_header(path, options.encoding, *columns).features, label_space)
 
 
 def _has_header(file: Path) -> bool:
     """Bare numbers on the first line alone: a table of interactions has them on every line."""
-    if assemble.is_companion(file) or not (lines := first_lines(file)):
+    lines = [] if assemble.is_sidecar(file) else first_lines(file)
+    if not lines:
         return False
     return bool(_HEADER.fullmatch(lines[0])) and not (len(lines) > 1 and re.fullmatch(r"[\d.]+(\s+[\d.]+)+", lines[1]))
 
@@ -55,17 +56,17 @@ def _combined_files(path: Path) -> list[Path]:
     return [file for file in files_in(path) if file not in matching(path, _SEPARATE) and _has_header(file)]
 
 
-def _combined(file: Path) -> xbench.Rows:
-    lines = read_with_header(file, "features", "labels")
+def _combined(file: Path, encoding: str | None) -> xbench.Rows:
+    lines = read_with_header(file, encoding, "features", "labels")
     return xbench.Rows(lines.features, lines.labels)
 
 
-def _separate(folder: Path, side: str) -> xbench.Rows:
+def _separate(folder: Path, side: str, encoding: str | None) -> xbench.Rows:
     label_file = require(folder, f"{side}_X_Y.txt")
-    labels = read_with_header(label_file, "labels").features
+    labels = read_with_header(label_file, encoding, "labels").features
     features = no_columns(labels.shape[0])
     if matching(folder, r"(trn|tst)_x_xf\.txt"):
-        features = read_with_header(require(folder, f"{side}_X_Xf.txt"), "features").features
+        features = read_with_header(require(folder, f"{side}_X_Xf.txt"), encoding, "features").features
     try:
         return xbench.Rows(features, labels)
     except xbench.InputError as error:
@@ -80,18 +81,20 @@ def _fold(rows: xbench.Rows, folder: Path, options: xbench.ReadOptions) -> list[
     sides = []
     for side in ("tr", "tst"):
         file = find(folder, rf".*{side}split\.txt") or require(folder, f"*_{side}Split.txt")
-        sides.append(_row_numbers(file, int(fold or 1), len(rows)))
-    if len(shared := np.intersect1d(sides[0], sides[1])):
+        sides.append(_row_numbers(file, int(fold or 1), len(rows), options.encoding))
+    shared = np.intersect1d(sides[0], sides[1])
+    if len(shared):
         raise xbench.InputError(f"{folder}: row {shared[0] + 1} is in both split files; keep it in one")
     return [rows.take(numbers) for numbers in sides]
 
 
-def _row_numbers(file: Path, fold: int, rows: int) -> np.ndarray:
-    table, lines = assemble.read_integers(file)
+def _row_numbers(file: Path, fold: int, rows: int, encoding: str | None) -> np.ndarray:
+    table, lines = assemble.read_integers(file, encoding)
     if fold > table.shape[1]:
         raise xbench.InputError(f"{file} has {table.shape[1]} folds, so there is no fold {fold}; choose one of them")
     numbers = table[:, fold - 1]
-    if len(outside := np.flatnonzero((numbers < 1) | (numbers > rows))):
+    outside = np.flatnonzero((numbers < 1) | (numbers > rows))
+    if len(outside):
         where = f"{file}, line {lines[outside[0]]}"
         raise xbench.InputError(f"{where}: '{numbers[outside[0]]}' is not a row; count them from 1 to {rows}")
     return numbers - 1

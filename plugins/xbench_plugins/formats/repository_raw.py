@@ -32,7 +32,7 @@ class RepositoryRaw(FolderFormat):
             labels.append([_labels(record, file, count or LIMITS["labels"]) for record in records])
         size = count or 1 + max((label for rows in labels for row in rows for label in row), default=-1)
         sides = [text_rows(side, matrix_of(rows, size)) for side, rows in zip(texts, labels, strict=True)]
-        return assemble.assemble(path, options, splitting.two_sides(sides, options, path))
+        return assemble.assemble(path, options, splitting.train_test_rows(sides, options, path))
 
 
 def _labels(record: RawRecord, file: Path, limit: int) -> list[int]:

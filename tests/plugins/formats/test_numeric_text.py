@@ -29,7 +29,7 @@ def headless(text):
         TRAIN.replace("\n", "\r\n"),
         TRAIN.replace("\n", "\r"),
         "\ufeff" + TRAIN,
-        *(TRAIN.encode(encoding) for encoding in ("utf-16", "utf-16-le", "utf-16-be")),
+        *(TRAIN.encode(encoding) for encoding in ("utf-16", "utf-32")),
         TRAIN.replace(" ", "\t"),
         TRAIN.replace("\n", "  \n"),
         TRAIN.replace("1,2", "1, 2"),
@@ -83,7 +83,7 @@ def test_rows_without_labels_or_features_are_kept(tmp_path, nothing):
         ),
     ],
 )
-def test_a_fault_is_named_with_its_file_line_and_token(tmp_path, old, new, expected):
+def test_an_error_is_named_with_its_file_line_and_token(tmp_path, old, new, expected):
     assert f"train.txt, {expected}" in refusal(tmp_path, {"train.txt": TRAIN.replace(old, new), "test.txt": TEST})
 
 
@@ -94,7 +94,7 @@ def test_line_numbers_hold_far_into_a_file(tmp_path):
 
 @pytest.mark.parametrize("side", COMBINED)
 @pytest.mark.parametrize(("contents", "cause"), [("<!DOCTYPE html><html>Quota", "an HTML page"), ("", "empty")])
-def test_a_failed_download_is_named_and_never_passed_over(tmp_path, cache, side, contents, cause):
+def test_a_failed_download_is_named_and_never_skipped(tmp_path, cache, side, contents, cause):
     assert f"{side} is {cause}" in refusal(tmp_path, COMBINED | {side: contents})
     assert not list(cache.rglob("*.bin"))
 
@@ -160,7 +160,7 @@ def test_libsvm_labels_may_be_classes_or_names(tmp_path, typed, expected):
     assert dataset.label_space.size == len(set().union(*expected))
 
 
-def test_a_slip_among_numbered_labels_is_not_taken_for_a_name(tmp_path):
+def test_a_typo_among_numbered_labels_is_not_taken_for_a_name(tmp_path):
     assert "line 5: '1x' is not a label" in refusal(tmp_path, {"rows.svm": headless(TRAIN) + "1x 1:1\n"})
 
 

@@ -137,7 +137,7 @@ def test_a_sparse_arff_row_leaves_out_the_first_value_of_a_nominal(tmp_path):
     text = "@relation 'a: -C 1'\n@attribute y {0,1}\n@attribute colour {red,'a, b'}\n@data\n{}\n{0 1,1 'a, b'}\n{}"
     dataset = load(tmp_path, {"train.arff": text, "test.arff": text})
     assert dataset.train.features.toarray().tolist() == [[1, 0], [0, 1], [1, 0]]
-    assert "line 8: 'green' is no value of colour" in refusal(tmp_path, {"a.arff": text + "\n{1 green}"})
+    assert "line 8: 'green' is not a value of colour" in refusal(tmp_path, {"a.arff": text + "\n{1 green}"})
 
 
 def test_real_arff_agrees_with_scipy():

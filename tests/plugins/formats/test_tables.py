@@ -159,7 +159,7 @@ def test_label_separators(tmp_path, cells, options, names):
         ({"a.csv": delimited(row[1:] for row in grid()[1:])}, "--header-row 0"),
         ({"a.csv": CSV + "7,one, two,NA\n"}, "line 8: there are 4 fields, but the header has 3"),
         ({"a.csv": CSV.replace("Reset", '"Reset')}, "line 5: a quote is not closed"),
-        ({"a.csv": "text,labels\nПривет мир,тег\n".encode("cp1251")}, "line 2: the byte 0xcf is not UTF-8"),
+        ({"a.csv": "text,labels\nПривет мир,тег\n".encode("cp1251")}, "name the file's encoding with --encoding"),
         ({"a.csv": "id,text,labels\n"}, "has a header but no rows"),
         ({"a.csv": "\n"}, "is empty"),
         ({"a.csv": bytes(range(1, 256)) * 9}, "a.csv"),
@@ -179,7 +179,7 @@ def test_what_is_ambiguous_or_broken_is_refused_with_its_cause(tmp_path, files, 
     assert expected in refusal(tmp_path, files)
 
 
-def test_options_settle_what_the_file_does_not(tmp_path):
+def test_options_decide_what_the_file_does_not(tmp_path):
     bare = {"a.txt": delimited(row[1:] for row in grid()[1:]).encode("mac_roman")}
     dataset = load(tmp_path, bare, header_row=0, label_columns="2", encoding="mac_roman", delimiter="comma")
     assert labels_by_text(dataset) == EXPECTED
@@ -195,14 +195,14 @@ def test_a_column_for_each_label(tmp_path):
 
 
 def test_the_text_columns_are_printed_and_leave_out_what_names_the_labels(tmp_path, notes):
-    rows = [["label_text", "how it was mended", "body", "status", "title", "label"]]
+    rows = [["label_text", "how it was fixed", "body", "status", "title", "label"]]
     rows += [["a b", f"we turned it off {row}", f"b{row}x", "open", f"t{row}x", row % 2] for row in range(6)]
     dataset = load(tmp_path, {"a.csv": delimited(rows)})
     assert "t0x b0x we turned it off 0" in labels_by_text(dataset)
-    assert "the text is 'title', 'body', 'how it was mended'; the labels are 'label'" in notes.text
+    assert "the text is 'title', 'body', 'how it was fixed'; the labels are 'label'" in notes.text
 
 
-def test_labels_that_look_like_slips_are_pointed_out(tmp_path, notes):
+def test_labels_that_look_like_typos_are_pointed_out(tmp_path, notes):
     assert load(tmp_path, labelled(["bug", "Bug", "ui", "bug", "ui"])).label_space.names == ("Bug", "bug", "ui")
     assert "'Bug', 'bug' are read as different labels" in notes.text
 
@@ -214,7 +214,7 @@ def test_a_label_of_the_test_rows_alone_stays_with_a_propensity(tmp_path):
     assert dataset.test.features.nnz == 0
 
 
-def test_other_files_in_the_folder_are_passed_over(tmp_path):
+def test_other_files_in_the_folder_are_skipped(tmp_path):
     others = {"notes.txt": "Exported on Monday at 12:30\n", "index.html": "<html>", "sample_submission.csv": "a,b\n"}
     assert labels_by_text(load(tmp_path, {"tickets.csv": CSV} | others)) == EXPECTED
 

@@ -37,13 +37,15 @@ class Arff(FolderFormat):
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
         files = [parse(file, options.encoding) for file in train_and_test(path, options, _fits)]
         if files[-1].attributes != files[0].attributes:
-            raise xbench.InputError(f"{files[-1].path} and {files[0].path.name} declare other attributes; match them")
+            raise xbench.InputError(
+                f"{files[-1].path} and {files[0].path.name} declare different attributes; make them the same"
+            )
         chosen = _label_attributes(files[0], path, options)
         attributes = [files[0].attributes[at] for at in chosen]
         names = [name for attribute in attributes for name in attribute.columns]
-        sides = splitting.two_sides([_rows(file, chosen) for file in files], options, path)
-        settled = {"label_columns": [attribute.name for attribute in attributes]}
-        return assemble.assemble(path, options, sides, named_space(path, options, names), read_options=settled)
+        sides = splitting.train_test_rows([_rows(file, chosen) for file in files], options, path)
+        resolved = {"label_columns": [attribute.name for attribute in attributes]}
+        return assemble.assemble(path, options, sides, named_space(path, options, names), read_options=resolved)
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         file, labels = parse(path, options.encoding), set(options.label_columns or label_space.names or ())
@@ -66,16 +68,20 @@ def _label_attributes(file: ArffFile, path: Path, options: xbench.ReadOptions) -
     if not names and (meka := re.search(r"-C\s+(-?\d{1,9})", file.relation)):
         count, everything = int(meka[1]), list(range(len(file.attributes)))
         if not 0 < abs(count) <= len(everything):
-            raise xbench.InputError(f"{file.path}: -C {count} does not fit its {len(everything)} attributes; mend it")
+            raise xbench.InputError(
+                f"{file.path}: -C {count} does not fit its {len(everything)} attributes; correct it"
+            )
         return everything[:count] if count > 0 else everything[count:]
-    names = names or _mulan_labels(file, path, set(places))
+    names = names or _mulan_labels(file, path, set(places), options.encoding)
     if missing := [name for name in names if name not in places]:
-        raise xbench.InputError(f"{file.path} has no attribute for the label {listed(missing, 3)}; spell them alike")
+        raise xbench.InputError(
+            f"{file.path} has no attribute for the label {listed(missing, 3)}; use the same spelling"
+        )
     return sorted({places[name] for name in names})
 
 
-def _mulan_labels(file: ArffFile, path: Path, attributes: set[str]) -> list[str]:
-    lists = {xml.name: names for xml in _xml_files(path) if (names := _names_in_xml(xml))}
+def _mulan_labels(file: ArffFile, path: Path, attributes: set[str], encoding: str | None) -> list[str]:
+    lists = {xml.name: names for xml in _xml_files(path) if (names := _names_in_xml(xml, encoding))}
     fitting = {name: names for name, names in lists.items() if attributes.issuperset(names)} or lists
     if len({frozenset(names) for names in fitting.values()}) > 1:
         raise xbench.InputError(
@@ -89,17 +95,16 @@ def _mulan_labels(file: ArffFile, path: Path, attributes: set[str]) -> list[str]
     return next(iter(fitting.values()))
 
 
-def _names_in_xml(path: Path) -> list[str]:
-    with xbench.Format.open(path) as file:
-        data = file.read(2**26)
-    if b"label" not in data.replace(b"\0", b"")[:4096]:
+def _names_in_xml(path: Path, encoding: str | None) -> list[str]:
+    if "label" not in xbench.Format.peek(path)[:4096]:
         return []
+    text = xbench.Format.text(path, encoding)
     try:
-        if b"<!ENTITY" in data.replace(b"\0", b""):
+        if "<!ENTITY" in text:
             raise ElementTree.ParseError("it declares entities, which can expand without end")
-        elements = ElementTree.fromstring(data.lstrip(b" \t\r\n")).iterfind(".//{*}label")
+        elements = ElementTree.fromstring(text.lstrip()).iterfind(".//{*}label")
     except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise xbench.InputError(f"{path} is not a list of labels ({error}); mend it") from error
+        raise xbench.InputError(f"{path} is not a list of labels ({error}); correct it") from error
     return [name for element in elements if (name := element.get("name"))]
 
 
@@ -130,8 +135,9 @@ def _matrix(file: ArffFile, starts: list[int]) -> csr_array:
                     offset, value = attribute.encode(token)
                 except ValueError:
                     expected = listed(attribute.values) or "a finite number"
+                    where = f"{file.path}, line {line}"
                     raise xbench.InputError(
-                        f"{file.path}, line {line}: {quoted(token)} is no value of {attribute.name}; write {expected}"
+                        f"{where}: {quoted(token)} is not a value of {attribute.name}; write {expected}"
                     ) from None
                 if value:
                     values.append(value)

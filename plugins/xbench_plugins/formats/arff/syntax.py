@@ -35,7 +35,8 @@ class Attribute:
     def encode(self, token: str) -> tuple[int, float]:
         """Which of its columns the token sets, and to what. Raises ValueError if it is none of its values."""
         if self.kind == "numeric":
-            if not (math.isfinite(number := float(token)) and abs(number) < 3.4e38):
+            number = float(token)
+            if not (math.isfinite(number) and abs(number) < 3.4e38):
                 raise ValueError(token)
             return 0, number
         place = self.values.index(token)
@@ -58,7 +59,8 @@ class ArffFile:
             yield number, firsts | self._sparse(number, line) if line.startswith("{") else self._dense(number, line)
 
     def _dense(self, number: int, line: str) -> dict[int, str]:
-        if len(fields := _fields(line if "," in line else line.replace("\t", ","))) != len(self.attributes):
+        fields = _fields(line if "," in line else line.replace("\t", ","))
+        if len(fields) != len(self.attributes):
             raise xbench.InputError(
                 f"{self.path}, line {number}: {len(fields)} values for {len(self.attributes)} attributes; give one each"
             )
@@ -70,11 +72,8 @@ class ArffFile:
         tokens: dict[int, str] = {}
         for field in filter(None, _fields(line[1:-1])):
             index, *value = field.split(None, 1)
-            if (
-                not (value and index.isdecimal() and len(index) < 10)
-                or (at := int(index)) >= len(self.attributes)
-                or at in tokens
-            ):
+            at = int(index) if value and index.isdecimal() and len(index) < 10 else -1
+            if not 0 <= at < len(self.attributes) or at in tokens:
                 raise xbench.InputError(
                     f"{self.path}, line {number}: {quoted(field)} is not an index and a value; "
                     f"give each index from 0 to {len(self.attributes) - 1} at most once"
@@ -104,7 +103,8 @@ def parse(path: Path, encoding: str | None) -> ArffFile:
 
 
 def _attribute(line: str) -> Attribute | None:
-    if not (found := _ATTRIBUTE.match(line)):
+    found = _ATTRIBUTE.match(line)
+    if not found:
         return None
     name, kind = _unquoted(found[1]), found[2].lower()
     if kind.startswith("{"):

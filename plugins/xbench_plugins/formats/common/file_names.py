@@ -1,4 +1,4 @@
-"""Telling from their names which file of a folder holds what."""
+"""Finding a data set's files in a folder by their names."""
 
 import logging
 import re
@@ -11,8 +11,12 @@ from xbench_plugins.formats.common.text import listed
 log = logging.getLogger(__name__)
 
 _COMPRESSED = re.compile(r"\.(gz|gzip|bz2|xz)$", re.IGNORECASE)
-_SIDES = {"train": "training|train|trn|tr", "test": "testing|test|tst|te", "valid": "validation|valid|val|dev|heldout"}
-_AS_WORDS = {side: re.compile(rf"(?<![a-z])({words})(?![a-z])") for side, words in _SIDES.items()}
+_SPLIT_NAMES = {
+    "train": "training|train|trn|tr",
+    "test": "testing|test|tst|te",
+    "valid": "validation|valid|val|dev|heldout",
+}
+_AS_WORDS = {side: re.compile(rf"(?<![a-z])({words})(?![a-z])") for side, words in _SPLIT_NAMES.items()}
 _IN_WORDS = {side: re.compile(side) for side in ("train", "test")}
 
 
@@ -24,7 +28,7 @@ class FolderFormat(xbench.Format):
 
 
 def plain_name(path: Path) -> str:
-    """The name in lower case, less any suffix of compression."""
+    """The name in lower case, without a compression suffix."""
     return _COMPRESSED.sub("", path.name).lower()
 
 
@@ -49,7 +53,7 @@ def files_in(path: Path) -> list[Path]:
 
 
 def matching(folder: Path, pattern: str) -> list[Path]:
-    """The files whose plain name matches. A lone file has none: what lies beside it may be anything."""
+    """The files whose plain name matches. For a single file there are none: its neighbours may be unrelated."""
     return [file for file in files_in(folder) if re.fullmatch(pattern, plain_name(file))] if folder.is_dir() else []
 
 
@@ -64,14 +68,14 @@ def find(folder: Path, *patterns: str) -> Path | None:
 def require(folder: Path, name: str, *patterns: str) -> Path:
     if file := find(folder, re.escape(name.lower()), *patterns):
         return file
-    mend = "put it there" if folder.is_dir() else "give the folder that holds all the data set's files"
-    raise xbench.InputError(f"{folder} has no {name}, which its layout needs; {mend}")
+    advice = "put it there" if folder.is_dir() else "give the folder that holds all the data set's files"
+    raise xbench.InputError(f"{folder} has no {name}, which its layout needs; {advice}")
 
 
-def only(files: Sequence[Path], mend: str) -> Path:
+def only(files: Sequence[Path], advice: str) -> Path:
     if len(files) > 1:
         names = listed(file.name for file in files)
-        raise xbench.InputError(f"{files[0].parent} has {names} where one file is expected; {mend}")
+        raise xbench.InputError(f"{files[0].parent} has {names} where one file is expected; {advice}")
     return files[0]
 
 
@@ -80,48 +84,51 @@ def train_and_test(path: Path, options: xbench.ReadOptions, fits: Callable[[Path
     train, test = options.train_file, options.test_file
     if not path.is_dir():
         train = train or path
-        if test is None and _side(path) == "train" and (twins := _twins(path, files_in(path.parent))):
-            log.warning("%s is read alone; to use %s too, give the folder", path, twins[0].name)
+        if test is None and _split_of(path) == "train" and (counterparts := _counterparts(path, files_in(path.parent))):
+            log.warning("%s is read alone; to use %s too, give the folder", path, counterparts[0].name)
     elif not (train and test):
         named = [file.resolve() for file in (train, test, options.label_file) if file]
         files = [file for file in files_in(path) if file.resolve() not in named]
         fitting = list(filter(fits, files)) or (files if options.format else [])
-        # A twin that does not fit is damaged, which reading it will say. Passing it over would change the split.
-        fitting += [twin for file in (*fitting, train, test) if file for twin in _twins(file, files)]
+        # A counterpart in another format is damaged, and reading it will say so. Skipping it would change the split.
+        fitting += [
+            counterpart for file in (*fitting, train, test) if file for counterpart in _counterparts(file, files)
+        ]
         train, test = _choose(path, sorted(set(fitting)), train, test)
     return [train, test] if test else [train]
 
 
 def _choose(folder: Path, files: list[Path], train: Path | None, test: Path | None) -> tuple[Path, Path | None]:
-    sides = {side: [file for file in files if _side(file) == side] for side in (*_SIDES, None)}
+    sides = {side: [file for file in files if _split_of(file) == side] for side in (*_SPLIT_NAMES, None)}
     if train is None:
         if not (candidates := sides["train"] or sides[None] or sides["valid"][:1]):
             raise xbench.InputError(f"{folder} has no file of training rows; add it, or name it with --train-file")
         train = only(candidates, "name the training rows with --train-file, or give the path of one file")
     if test is None and (candidates := sides["test"] or [file for file in sides["valid"] if file != train]):
-        test = only(_twins(train, candidates) or candidates, "name the test rows with --test-file")
+        test = only(_counterparts(train, candidates) or candidates, "name the test rows with --test-file")
     if unused := [file.name for file in files if file not in (train, test)]:
         log.info("%s: %s is not used", folder, listed(unused))
     return train, test
 
 
-def _side(path: Path) -> str | None:
-    return _parts(path)[0]
+def _split_of(path: Path) -> str | None:
+    return _parse_name(path)[0]
 
 
-def _parts(path: Path) -> tuple[str | None, str]:
-    """The side that a name gives, and the rest. A whole word counts first: `contest_train.txt` is for training."""
+def _parse_name(path: Path) -> tuple[str | None, str]:
+    """The split that a name gives, and the rest of it. Whole words come first: `contest_train.txt` is for training."""
     name = plain_name(path)
     if name.endswith(".t"):  # as on LIBSVM's site
         return "test", name.removesuffix(".t")
     for patterns in (_AS_WORDS, _IN_WORDS):
-        if found := [(match.start(), side) for side, pattern in patterns.items() for match in pattern.finditer(name)]:
+        found = [(match.start(), side) for side, pattern in patterns.items() for match in pattern.finditer(name)]
+        if found:
             start, side = max(found)
             return side, name[:start] + patterns[side].sub("", name[start:], 1)
     return None, name
 
 
-def _twins(file: Path, others: Sequence[Path]) -> list[Path]:
-    """Those named as the file is, but for another side."""
-    side, rest = _parts(file)
-    return [other for other in others if _side(other) not in (side, None) and _parts(other)[1] == rest]
+def _counterparts(file: Path, others: Sequence[Path]) -> list[Path]:
+    """The files with the same name but for another split, such as `a_test.txt` for `a_train.txt`."""
+    side, rest = _parse_name(file)
+    return [other for other in others if _split_of(other) not in (side, None) and _parse_name(other)[1] == rest]

@@ -11,7 +11,7 @@ from scipy import sparse
 
 import xbench
 from xbench_plugins.formats.common.file_names import plain_name
-from xbench_plugins.formats.common.limits import check_expansion, check_limit
+from xbench_plugins.formats.common.limits import check_limit
 from xbench_plugins.formats.common.text import first_bytes
 
 
@@ -42,7 +42,7 @@ def read_matrix(path: Path, columns: str) -> Any:
 
 def _from_npz(source: Path | io.BytesIO, path: Path) -> Any:
     with np.load(source, allow_pickle=False) as arrays:
-        check_expansion(sum(member.file_size for member in arrays.zip.infolist()), path.stat().st_size, path)
+        xbench.Format.check_size(path, sum(member.file_size for member in arrays.zip.infolist()), path.stat().st_size)
         if len(arrays.files) == 1:
             return np.asarray(arrays[arrays.files[0]])
     if isinstance(source, io.BytesIO):

@@ -19,19 +19,12 @@ class RawRecord(NamedTuple):
 
 
 def read_raw(path: Path, encoding: str | None = None) -> Iterator[RawRecord]:
-    lines = (line for block in xbench.Format.blocks(path) for line in block[:-1].split(b"\n"))
+    lines = (line for block in xbench.Format.text_blocks(path, encoding) for line in block[:-1].split("\n"))
     for number, line in enumerate(lines, 1):
         if line.strip():
-            record = _parse(_decode(line, encoding), path, number)
+            record = _parse(line, path, number)
             uid, title, content = (str(record.get(key) or "").strip() for key in ("uid", "title", "content"))
             yield RawRecord(number, uid, title, f"{title} {content}".strip(), record.get("target_ind"))
-
-
-def _decode(line: bytes, encoding: str | None) -> str:
-    try:
-        return line.decode(encoding or "utf-8")
-    except UnicodeDecodeError:  # some of the Repository's own files are in part Latin-1
-        return line.decode("cp1252", "replace")
 
 
 def _parse(line: str, path: Path, number: int) -> dict[str, Any]:

@@ -18,12 +18,12 @@ Mask = NDArray[np.bool_]
 
 
 def rule(options: xbench.ReadOptions) -> tuple[str, str]:
-    """The kind of split, and its column or fold."""
+    """Parse `--split` into its kind, and its column or fold."""
     kind, _, argument = (options.split or "random").partition(":")
     return kind, argument.strip()
 
 
-def shuffled(names: Iterable[object], options: xbench.ReadOptions) -> NDArray[np.int64]:
+def random_keys(names: Iterable[object], options: xbench.ReadOptions) -> NDArray[np.int64]:
     """A key for each name that depends on the seed and on that name alone, so that adding rows moves few others."""
     seed = options.split_seed or 0
     digests = (hashlib.blake2b(f"{seed}:{name}".encode(errors="replace"), digest_size=8).digest() for name in names)
@@ -43,7 +43,7 @@ def hold_out(keys: NDArray[np.int64], options: xbench.ReadOptions, path: Path, h
     return is_test
 
 
-def two_sides(parts: Sequence[xbench.Rows], options: xbench.ReadOptions, path: Path) -> Sequence[xbench.Rows]:
+def train_test_rows(parts: Sequence[xbench.Rows], options: xbench.ReadOptions, path: Path) -> Sequence[xbench.Rows]:
     """The training and the test rows of a layout that has no named columns to split by."""
     if rule(options)[0] != "random":
         needs = "the Repository's split files" if rule(options)[0] == "fold" else "a table with that column"
@@ -51,7 +51,7 @@ def two_sides(parts: Sequence[xbench.Rows], options: xbench.ReadOptions, path: P
     if len(parts) == 2:
         warn_if_asked_to_split(options, path)
         return parts
-    is_test = hold_out(shuffled(range(len(parts[0])), options), options, path, "at random")
+    is_test = hold_out(random_keys(range(len(parts[0])), options), options, path, "at random")
     return parts[0].take(np.flatnonzero(~is_test)), parts[0].take(np.flatnonzero(is_test))
 
 

@@ -9,20 +9,18 @@ import xbench
 _LINE_BREAK = re.compile(r"[\r\n]+")
 
 
-def first_bytes(path: Path, count: int = 8) -> bytes:
+def first_bytes(path: Path) -> bytes:
     with xbench.Format.open(path) as file:
-        return file.read(count)
+        return file.read(8)
 
 
 def first_lines(path: Path) -> list[str]:
-    """Enough of a file to tell its layout, less blank lines and comments. Nothing, if it cannot be read."""
+    """Enough lines to recognise a layout, without blank lines and comments. Empty if the file cannot be read."""
     try:
-        start = first_bytes(path, 2**16)
+        start = xbench.Format.peek(path)
     except (xbench.InputError, OSError):
         return []
-    # Layouts are told by ASCII alone, which is what UTF-16 becomes without its mark and its zeros.
-    text = start.lstrip(b"\xff\xfe").replace(b"\0", b"").decode("utf-8-sig", "replace")
-    lines = map(str.strip, _LINE_BREAK.split(text))
+    lines = map(str.strip, _LINE_BREAK.split(start))
     return [line for line in lines if line and not line.startswith("#")][:20]
 
 
@@ -32,8 +30,8 @@ def read_lines(path: Path, encoding: str | None = None) -> list[str]:
     return [line.strip(" ") for line in text.removesuffix("\n").split("\n")] if text else []
 
 
-def as_many_lines_as(count: int, what: str, path: Path, encoding: str | None = None) -> list[str]:
-    """One line for each of `count` things. Blank lines after them are passed over."""
+def read_exact_lines(count: int, what: str, path: Path, encoding: str | None = None) -> list[str]:
+    """Read one line for each of `count` things, ignoring blank lines after them."""
     lines = read_lines(path, encoding)
     while len(lines) > count and not lines[-1].strip():
         lines.pop()

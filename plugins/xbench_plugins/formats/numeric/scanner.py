@@ -39,9 +39,9 @@ def scan(
     features: NDArray[np.int32],
     values: NDArray[np.float32],
 ) -> tuple[int, int, Any]:
-    """Fill the arrays; return a status, the number of rows, and the position of the token at fault.
+    """Fill the arrays; return a status, the number of rows, and the position of the invalid token.
 
-    Every line but a comment is a row. `named` labels are passed over, for the caller to read.
+    Every line but a comment is a row. `named` labels are skipped, for the caller to read.
     """
     at, line, row, label_count, count = uint64(0), 0, 0, 0, uint64(0)
     while at < uint64(len(text)):
@@ -123,7 +123,7 @@ def _skip_query_id(text: Bytes, at: uint64) -> uint64:
 
 @kernel
 def _integer(text: Bytes, at: uint64) -> tuple[int, uint64]:
-    """The digits at a position, and where they end. A huge number stays huge, and never wraps round."""
+    """The digits at a position, and where they end. A huge number stays huge, and never overflows."""
     number = 0
     while _ZERO <= text[at] <= _NINE:
         number = min(number * 10 + (text[at] - _ZERO), _SATURATED)

@@ -7,7 +7,7 @@ from pathlib import Path
 import xbench
 from xbench_plugins.formats.common.file_names import find, plain_name, suffix
 from xbench_plugins.formats.common.raw_records import read_raw
-from xbench_plugins.formats.common.text import as_many_lines_as, listed, read_lines
+from xbench_plugins.formats.common.text import listed, read_exact_lines, read_lines
 from xbench_plugins.formats.table_io import roles
 from xbench_plugins.formats.table_io.cells import clean_label, clean_text
 from xbench_plugins.formats.table_io.reading import SUFFIXES, read_table
@@ -36,15 +36,17 @@ def label_count(path: Path, options: xbench.ReadOptions) -> int | None:
 
 def numbered_space(path: Path, options: xbench.ReadOptions, size: int) -> xbench.LabelSpace:
     """For rows whose labels are numbers: entry n of a file describes label n."""
-    names, texts = _entries(file, options, size) if (file := label_file(path, options)) else (None, [])
+    file = label_file(path, options)
+    names, texts = _entries(file, options, size) if file else (None, [])
     if file := find(path, TEXTS):
-        texts = as_many_lines_as(size, "labels", file, options.encoding)
+        texts = read_exact_lines(size, "labels", file, options.encoding)
     return xbench.LabelSpace(size, names=names, texts=texts if any(texts) else None)
 
 
 def named_space(path: Path, options: xbench.ReadOptions, names: Sequence[str]) -> xbench.LabelSpace:
     """For rows whose labels are names: a file describes those that it names, or else those that it numbers."""
-    if (file := label_file(path, options)) is None:
+    file = label_file(path, options)
+    if file is None:
         return xbench.LabelSpace(len(names), names=names)
     keys, texts = _entries(file, options, None, names)
     described = dict(zip(map(clean_label, keys), texts, strict=True))
@@ -52,8 +54,9 @@ def named_space(path: Path, options: xbench.ReadOptions, names: Sequence[str]) -
         described = {
             str(number): f"{key} {text}".strip() for number, (key, text) in enumerate(zip(keys, texts, strict=True))
         }
-    if len(missing := [name for name in names if name not in described]) == len(names):
-        raise xbench.InputError(f"{file} names none of the labels, such as {listed(names[:3])}; spell them alike")
+    missing = [name for name in names if name not in described]
+    if len(missing) == len(names):
+        raise xbench.InputError(f"{file} names none of the labels, such as {listed(names[:3])}; use the same spelling")
     if missing:
         log.warning("%s does not describe these labels: %s", file, listed(missing, 3))
     texts = [described.get(name, "") for name in names]

@@ -1,4 +1,4 @@
-"""A cell is text, or a list of texts. What looks the same to a person is made the same here."""
+"""A cell is text, or a list of texts. Texts that look the same are normalised to be equal."""
 
 import datetime
 import math
@@ -51,7 +51,7 @@ def narrow(text: str) -> str:
     return text if text.isascii() else text.translate(_FULL_WIDTH)
 
 
-def folded(name: str) -> str:
+def normal_name(name: str) -> str:
     """A column's name as words in lower case: `issueTitle` and `Issue title ` are both "issue title"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=[0-9])", " ", clean_label(name).replace("(s)", "s"))
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold())) or name

@@ -1,4 +1,4 @@
-"""CSV and its kin. The `csv` module keeps every cell as it was typed, and knows the line of each row."""
+"""CSV, TSV and the like. The `csv` module keeps every cell as it was typed, and knows the line of each row."""
 
 import csv
 import io
@@ -26,7 +26,8 @@ def read_delimited(path: Path, text: str, options: xbench.ReadOptions) -> Table:
     if delimiter is None and re.match(r"\w+(::[\w.]+)+\n", text):  # as in MovieLens
         text = text.replace("::", "\t")
     delimiter = delimiter or _guess_delimiter(text[:_SAMPLE_CHARACTERS], options)
-    if not (rows := _parse(path, text, delimiter)):
+    rows = _parse(path, text, delimiter)
+    if not rows:
         raise xbench.InputError(f"{path} is empty; export or download it again")
     if not options.delimiter and text.startswith('"') and all(len(row.cells) == 1 for row in rows):
         # Excel puts each line in one cell if it expected another delimiter, and saves that cell in quotes.
@@ -37,10 +38,11 @@ def read_delimited(path: Path, text: str, options: xbench.ReadOptions) -> Table:
 
 
 def _guess_delimiter(sample: str, options: xbench.ReadOptions) -> str:
-    """The one under which the header has the most familiar names, and then the most rows are as wide as the header."""
+    """Choose the delimiter that gives the most familiar column names, and then the most rows of the header's width."""
 
-    def merit(delimiter: str) -> tuple[bool, int, float]:
-        if not (rows := list(itertools.islice(_rows(sample, delimiter), SAMPLE_ROWS))):
+    def score(delimiter: str) -> tuple[bool, int, float]:
+        rows = list(itertools.islice(_rows(sample, delimiter), SAMPLE_ROWS))
+        if not rows:
             return False, 0, 0
         header = find_header(rows, options)
         width = len(rows[max(header.place, 0)].cells)
@@ -48,7 +50,7 @@ def _guess_delimiter(sample: str, options: xbench.ReadOptions) -> str:
         is_table = width > 1 or (header.place == 0 and header.familiar > 0 and not _has_delimiter(rows[0]))
         return is_table, header.familiar, sum(len(row.cells) == width for row in rows) / len(rows)
 
-    return max(DELIMITERS, key=merit)
+    return max(DELIMITERS, key=score)
 
 
 def _has_delimiter(row: Row) -> bool:
@@ -56,22 +58,22 @@ def _has_delimiter(row: Row) -> bool:
 
 
 def _parse(path: Path, text: str, delimiter: str) -> list[Row]:
-    """By the standard if the file keeps to it, and else by the habit of quoting that it shows."""
+    """Parse as standard CSV, or failing that with backslash escapes, or with quotes as plain characters."""
     if delimiter == "\t" and _has_bare_quotes(text):
         return list(_rows(text, delimiter, quoting=csv.QUOTE_NONE))
     try:
         return list(_rows(text, delimiter, strict=True))
     except csv.Error as error:
         line = error.args[0]
-    habits: list[dict[str, Any]] = [{"escapechar": "\\", "strict": True}] if '\\"' in text else []
-    habits.append({"quoting": csv.QUOTE_NONE} if delimiter == "\t" else {})
-    for habit in habits:
+    dialects: list[dict[str, Any]] = [{"escapechar": "\\", "strict": True}] if '\\"' in text else []
+    dialects.append({"quoting": csv.QUOTE_NONE} if delimiter == "\t" else {})
+    for dialect in dialects:
         try:
-            rows = list(_rows(text, delimiter, **habit))
+            rows = list(_rows(text, delimiter, **dialect))
         except csv.Error:
             continue
         # Read loosely, a quote that is never closed swallows the rows below it.
-        if habit or (not any("\n" in cell for row in rows for cell in row.cells) and text.count('"') % 2 == 0):
+        if dialect or (not any("\n" in cell for row in rows for cell in row.cells) and text.count('"') % 2 == 0):
             return rows
     raise xbench.InputError(
         f'{path}, line {line}: a quote is not closed, or stands inside a quoted cell; close it, or type it twice ("")'
@@ -86,7 +88,7 @@ def _has_bare_quotes(text: str) -> bool:
 
 
 def _rows(text: str, delimiter: str, **dialect: Any) -> Iterator[Row]:
-    """The rows that are not blank. A `csv.Error` carries the line on which the row at fault starts."""
+    """The rows that are not blank. A `csv.Error` carries the line on which the invalid row starts."""
     reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, **dialect), 1
     empty_widths: Counter[int] = Counter()
     try:

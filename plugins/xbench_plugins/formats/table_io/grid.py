@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import xbench
 from xbench_plugins.formats.common.text import quoted
-from xbench_plugins.formats.table_io.cells import Cell, as_list, clean_text, folded
+from xbench_plugins.formats.table_io.cells import Cell, as_list, clean_text, normal_name
 from xbench_plugins.formats.table_io.names import is_familiar
 from xbench_plugins.formats.table_io.table import Table
 
 log = logging.getLogger(__name__)
 
 SAMPLE_ROWS = 200
-_MOST_TITLE_ROWS = 30
+_MAX_TITLE_ROWS = 30
 _NUMBER = re.compile(r"[-+$€£]?\d[\d.,\s]*%?")
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|合计|合計|итого")
 _UNIT = re.compile(r"\([^()'\"]*\)|:?-+:?")
@@ -44,8 +44,8 @@ class Header(NamedTuple):
 def find_header(rows: Sequence[Row], options: xbench.ReadOptions) -> Header:
     """The first row that is about as full as the data, unless another near it has more familiar names."""
     asked = _asked_for(options)
-    top = rows[:_MOST_TITLE_ROWS]
-    familiar = [len({name for name in row.filled if is_familiar(name) or folded(name) in asked}) for row in top]
+    top = rows[:_MAX_TITLE_ROWS]
+    familiar = [len({name for name in row.filled if is_familiar(name) or normal_name(name) in asked}) for row in top]
     if options.header_row is not None:
         place = next((at for at, row in enumerate(rows) if row.number >= options.header_row > 0), -1)
         return Header(place, familiar[place] if 0 <= place < len(top) else 0)
@@ -61,7 +61,7 @@ def find_header(rows: Sequence[Row], options: xbench.ReadOptions) -> Header:
 
     place = max(filter(could_be, range(len(top))), key=lambda at: (familiar[at], -at))
     is_numbers = all(_NUMBER.fullmatch(cell) for cell in top[place].filled)
-    return Header(-1, 0) if is_numbers and not _is_counting(top[place]) else Header(place, familiar[place])
+    return Header(-1, 0) if is_numbers and not _is_default_header(top[place]) else Header(place, familiar[place])
 
 
 def to_table(path: Path, rows: list[Row], options: xbench.ReadOptions, unit: str) -> Table:
@@ -72,7 +72,7 @@ def to_table(path: Path, rows: list[Row], options: xbench.ReadOptions, unit: str
     if place > 0:
         log.info("%s: the header is taken to be %s %s; --header-row names another", path, unit, rows[place].number)
     header = rows[place].cells if place >= 0 else [""] * max(len(row.cells) for row in rows)
-    body = _without_remarks(path, rows[place + 1 :], header, unit)
+    body = _data_rows(path, rows[place + 1 :], header, unit)
     if not body:
         raise xbench.InputError(f"{path} has a header but no rows; export it again")
     if unit == "line":
@@ -92,22 +92,22 @@ def to_table(path: Path, rows: list[Row], options: xbench.ReadOptions, unit: str
 def _asked_for(options: xbench.ReadOptions) -> set[str]:
     single = (options.known_column, options.user_column, options.item_column)
     names = [*(options.text_columns or ()), *(options.label_columns or ()), *filter(None, single)]
-    return {folded(part) for name in names for part in (name, *name.split(",")) if not part.isdecimal()}
+    return {normal_name(part) for name in names for part in (name, *name.split(",")) if not part.isdecimal()}
 
 
-def _is_counting(row: Row) -> bool:
-    """As pandas names columns that have no names."""
+def _is_default_header(row: Row) -> bool:
+    """Whether the row is 0, 1, 2..., which pandas writes for columns without names."""
     return row.filled == [str(number) for number in range(len(row.filled))]
 
 
-def _without_remarks(path: Path, rows: list[Row], header: list[str], unit: str) -> list[Row]:
-    """Less a row of units, the header again where files were joined, and totals or a footnote at the end."""
+def _data_rows(path: Path, rows: list[Row], header: list[str], unit: str) -> list[Row]:
+    """Drop a row of units, repeats of the header where files were joined, and totals or a footnote at the end."""
     names = [clean_text(cell) for cell in header]
     skipped = [row for row in rows if row.cells[-1:] == header[-1:] and list(map(clean_text, row.cells)) == names]
     if rows and all(_UNIT.fullmatch(cell) for cell in rows[0].filled):
         skipped.append(rows[0])
     for row in reversed(rows[1:]):
-        is_total = _TOTAL.fullmatch(folded(row.filled[0])) and all(map(_NUMBER.fullmatch, row.filled[1:]))
+        is_total = _TOTAL.fullmatch(normal_name(row.filled[0])) and all(map(_NUMBER.fullmatch, row.filled[1:]))
         if not (is_total or (unit == "line" and len(row.cells) == 1 and len(header) > 2)):
             break
         skipped.append(row)
@@ -122,7 +122,7 @@ def _check_widths(path: Path, rows: Sequence[Row], width: int) -> None:
         if len(row.cells) > width and any(cell.strip() for cell in row.cells[width:]):
             raise xbench.InputError(
                 f"{path}, line {row.number}: there are {len(row.cells)} fields, but the header has {width}; "
-                "put double quotes round a cell that holds the delimiter, or give --delimiter or --header-row"
+                "put double quotes around a cell that holds the delimiter, or give --delimiter or --header-row"
             )
     if short := [row.number for row in rows if len(row.cells) < width]:
         log.warning(

@@ -2,7 +2,7 @@
 
 import re
 
-from xbench_plugins.formats.table_io.cells import folded
+from xbench_plugins.formats.table_io.cells import normal_name
 
 # In the order in which a row's texts are joined, so that the order of the columns does not matter.
 _TEXT_WORDS = [
@@ -67,43 +67,43 @@ _ITEM = re.compile(
 
 
 def text_rank(name: str) -> int | None:
-    """Where a column so named comes among a row's texts, if its name says that it is one."""
-    words = [word for word in folded(name).split() if not word.isdecimal()]
+    """Where a column with this name comes among a row's texts, if its name says that it is one."""
+    words = [word for word in normal_name(name).split() if not word.isdecimal()]
     if _NAME.fullmatch(" ".join(words)):
         return -1
     return _TEXT_WORDS.index(words[-1]) if words and words[-1] in _TEXT_WORDS else None
 
 
 def label_tier(name: str) -> int | None:
-    """How surely a column so named holds the labels, with 0 the surest."""
-    return next((tier for tier, pattern in enumerate(_LABEL_TIERS) if re.fullmatch(pattern, folded(name))), None)
+    """How likely a column with this name is to hold the labels, with 0 the likeliest."""
+    return next((tier for tier, pattern in enumerate(_LABEL_TIERS) if re.fullmatch(pattern, normal_name(name))), None)
 
 
 def mentions_labels(name: str) -> bool:
-    """Such a column, `label_text` say, would give the answer away if it were read as text."""
-    return bool(re.search(rf"\b({_SURE_LABELS}|{_LIKELY_LABELS}|known)\b", folded(name)))
+    """Such a column, `label_text` say, would leak the labels if it were read as text."""
+    return bool(re.search(rf"\b({_SURE_LABELS}|{_LIKELY_LABELS}|known)\b", normal_name(name)))
 
 
 def suggests_outcome(name: str) -> bool:
     """Such a column is usually filled in after the labels were chosen."""
-    return bool(re.search(r"\b(resolution|solution|answers?|reply|response|outcome|root cause)\b", folded(name)))
+    return bool(re.search(r"\b(resolution|solution|answers?|reply|response|outcome|root cause)\b", normal_name(name)))
 
 
 def is_feedback(name: str) -> bool:
-    return bool(re.fullmatch(r"(is )?(rating|score|click(ed|s)?|liked?|purchased?|bought)", folded(name)))
+    return bool(re.fullmatch(r"(is )?(rating|score|click(ed|s)?|liked?|purchased?|bought)", normal_name(name)))
 
 
 def is_singular(name: str) -> bool:
     """`category` and `tag2` suggest one label a cell, and `tags` several."""
-    return bool(re.search(r"\b(label|tag|target|category|class|topic|genre|intent)( name| \d+)?$", folded(name)))
+    return bool(re.search(r"\b(label|tag|target|category|class|topic|genre|intent)( name| \d+)?$", normal_name(name)))
 
 
 def is_user(name: str) -> bool:
-    return bool(_USER.fullmatch(folded(name)))
+    return bool(_USER.fullmatch(normal_name(name)))
 
 
 def is_item(name: str) -> bool:
-    return bool(_ITEM.fullmatch(folded(name)))
+    return bool(_ITEM.fullmatch(normal_name(name)))
 
 
 def is_familiar(name: str) -> bool:
@@ -111,4 +111,4 @@ def is_familiar(name: str) -> bool:
     if len(name) > 40 or name.rstrip().endswith(":"):
         return False
     known = text_rank(name) is not None or label_tier(name) is not None or is_user(name) or is_item(name)
-    return (known and len(folded(name).split()) <= 3) or folded(name) == "id"
+    return (known and len(normal_name(name).split()) <= 3) or normal_name(name) == "id"

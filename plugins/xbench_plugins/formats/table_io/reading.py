@@ -23,9 +23,11 @@ def read_table(path: Path, options: xbench.ReadOptions) -> Table:
         with xbench.Format.open(path) as file:
             data = file.read()
         return read_parquet(path, data) if data.startswith(b"PAR1") else read_workbook(path, data, options)
-    if not (text := xbench.Format.text(path, options.encoding)).strip():
+    text = xbench.Format.text(path, options.encoding)
+    if not text.strip():
         raise xbench.InputError(f"{path} is empty; export or download it again")
-    if len(_CONTROL.findall(start := text[:4096])) + start.count("\0") > len(start) / 20 + 4:
+    start = text[:4096]
+    if len(_CONTROL.findall(start)) + start.count("\0") > len(start) / 20 + 4:
         raise xbench.InputError(f"{path} is neither text, Parquet nor xlsx; export it again as CSV")
     if fenced := _FENCED.fullmatch(text):  # copied from Markdown
         text = fenced[1] + fenced[2]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import xbench
-from xbench_plugins.formats.common.limits import check_expansion, check_limit
+from xbench_plugins.formats.common.limits import check_limit
 from xbench_plugins.formats.common.text import quoted
 from xbench_plugins.formats.table_io.cells import Cell, as_cell
 from xbench_plugins.formats.table_io.table import Table
@@ -43,7 +43,7 @@ def read_parquet(path: Path, data: bytes) -> Table:
         check_limit(file.metadata.num_rows, "rows", path)
         groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
         values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
-        check_expansion(max(8 * values, sum(group.total_byte_size for group in groups)), len(data), path)
+        xbench.Format.check_size(path, max(8 * values, sum(group.total_byte_size for group in groups)), len(data))
         records = file.read(use_threads=False).to_pylist()
     except (pa.ArrowException, OSError) as error:
         raise xbench.InputError(f"{path} is damaged or cut short ({error}); copy or download it again") from error
@@ -62,7 +62,7 @@ def _values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
             line = line if text[at] == "{" and text[error.pos - 1 : error.pos + 1] in ("\n{", "\n") else error.lineno
             raise xbench.InputError(
                 f"{path}, line {line}: this is not valid JSON ({error.msg.removesuffix(' at')}, "
-                f"at {quoted(text[max(error.pos - 10, at) : error.pos + 10])}); mend or remove the line"
+                f"at {quoted(text[max(error.pos - 10, at) : error.pos + 10])}); correct or remove the line"
             ) from None
         yield line, value
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import xbench
 from xbench_plugins.formats.common.text import listed
 from xbench_plugins.formats.table_io import names
-from xbench_plugins.formats.table_io.cells import folded
+from xbench_plugins.formats.table_io.cells import normal_name
 from xbench_plugins.formats.table_io.table import Table
 
 log = logging.getLogger(__name__)
@@ -31,12 +31,15 @@ def label_columns(table: Table, options: xbench.ReadOptions, taken: Collection[s
     free = [name for name in table.columns if name not in taken]
     tiers = {name: tier for name in free if (tier := names.label_tier(name)) is not None}
     if found := [name for name, tier in tiers.items() if tier == min(tiers.values())]:
-        if len({folded(name).rstrip("0123456789") for name in found}) == 1 or _are_indicators(table, found):
+        if len({normal_name(name).rstrip("0123456789") for name in found}) == 1 or _are_indicators(table, found):
             return found
-    elif len(found := [name for name in free if is_indicator(table.strings(name))]) > 1 or (
-        len(found := [name for name in free if _holds_labels(table, name)]) == 1 and not _lacks_header(table, found[0])
-    ):
-        return found
+    else:
+        found = [name for name in free if is_indicator(table.strings(name))]
+        if len(found) > 1:
+            return found
+        found = [name for name in free if _holds_labels(table, name)]
+        if len(found) == 1 and not _lacks_header(table, found[0]):
+            return found
     problem = f"any of {listed(found)} could hold the labels" if len(found) > 1 else "no column's name says labels"
     raise xbench.InputError(
         f"{table.path}: {problem} (the columns are {listed(table.columns, 20)}); "
@@ -45,7 +48,7 @@ def label_columns(table: Table, options: xbench.ReadOptions, taken: Collection[s
 
 
 def text_columns(table: Table, options: xbench.ReadOptions, taken: Collection[str]) -> list[str]:
-    """Those named as text, and any others that hold prose; failing both, all that hold words."""
+    """Choose the columns with names like `title`, and any that hold prose; failing both, all that hold words."""
     if options.text_columns:
         return table.find_all(options.text_columns)
     free = {
@@ -56,7 +59,8 @@ def text_columns(table: Table, options: xbench.ReadOptions, taken: Collection[st
     ranks = {name: rank for name in lettered if (rank := names.text_rank(name)) is not None}
     found = [*ranks, *(name for name in wordy if name not in ranks and _is_prose(free[name]))]
     advice = "" if found else _advice_on_numbers(free)
-    if not (found := found or wordy):
+    found = found or wordy
+    if not found:
         raise xbench.InputError(
             f"{table.path} has no column of text among {listed(table.columns, 20)}; name one with --text-columns, "
             f"or give --user-column and --item-column for a table of interactions{advice and f'. {advice}'}"
@@ -68,7 +72,7 @@ def text_columns(table: Table, options: xbench.ReadOptions, taken: Collection[st
             "%s: %s is read as text, and gives the labels away if it was written after them; --text-columns chooses",
             *(table.path, listed(late)),
         )
-    return sorted(found, key=lambda name: (name not in ranks, ranks.get(name, 0), folded(name)))
+    return sorted(found, key=lambda name: (name not in ranks, ranks.get(name, 0), normal_name(name)))
 
 
 def holds_words(values: Sequence[str]) -> bool:
@@ -107,7 +111,7 @@ def _is_prose(values: Sequence[str]) -> bool:
 
 
 def _holds_labels(table: Table, name: str) -> bool:
-    """Short names that recur."""
+    """Whether a column holds lists, or short names that recur."""
     values = table.strings(name)
     pieces = [piece.strip() for value in _sample(values) for piece in re.split("[,;|]", value)]
     is_list = any(isinstance(cell, list) for cell in table.columns[name])

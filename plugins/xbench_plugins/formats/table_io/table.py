@@ -7,7 +7,7 @@ from pathlib import Path
 
 import xbench
 from xbench_plugins.formats.common.text import listed, quoted
-from xbench_plugins.formats.table_io.cells import Cell, folded
+from xbench_plugins.formats.table_io.cells import Cell, normal_name
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,16 @@ class Table:
 
     def lookup(self, name: str) -> str | None:
         """The column that a name means, whatever its case and spacing."""
-        squeezed = {folded(column).replace(" ", ""): column for column in reversed(self.columns)}
-        return name if name in self.columns else squeezed.get(folded(name).replace(" ", ""))
+        squeezed = {normal_name(column).replace(" ", ""): column for column in reversed(self.columns)}
+        return name if name in self.columns else squeezed.get(normal_name(name).replace(" ", ""))
 
-    def find(self, name: str, mend: str | None = None) -> str:
-        if (column := self.lookup(name)) is not None:
+    def find(self, name: str, advice: str | None = None) -> str:
+        column = self.lookup(name)
+        if column is not None:
             return column
         close = difflib.get_close_matches(name, self.columns, n=1)
-        mend = mend or (f"did you mean {quoted(close[0])}?" if close else "name one of them")
-        raise xbench.InputError(f"{self.path} has no column {quoted(name)}, only {listed(self.columns, 20)}; {mend}")
+        advice = advice or (f"did you mean {quoted(close[0])}?" if close else "name one of them")
+        raise xbench.InputError(f"{self.path} has no column {quoted(name)}, only {listed(self.columns, 20)}; {advice}")
 
     def find_all(self, names: Iterable[str]) -> list[str]:
         """An entry may be several names with commas between, as on a command line."""
@@ -51,7 +52,7 @@ class Table:
         return replace(self, columns=columns, numbers=[self.numbers[row] for row in rows])
 
     def with_empty_rows(self) -> "Table":
-        """With a row for each that the file has, down to the last that holds anything."""
+        """Put back the file's empty rows, except those at its end."""
         rows: list[int | None] = []
         numbers: list[int] = []
         for row, number in enumerate(self.numbers):

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import xbench
-from xbench_plugins.formats.common.limits import check_expansion
 from xbench_plugins.formats.common.text import listed, quoted
-from xbench_plugins.formats.table_io.cells import as_cell, folded
+from xbench_plugins.formats.table_io.cells import as_cell, normal_name
 from xbench_plugins.formats.table_io.grid import Row, find_header, to_table
 from xbench_plugins.formats.table_io.table import Table
 
@@ -20,7 +19,7 @@ log = logging.getLogger(__name__)
 def read_workbook(path: Path, data: bytes, options: xbench.ReadOptions) -> Table:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as parts:
-            check_expansion(sum(part.file_size for part in parts.infolist()), len(data), path)
+            xbench.Format.check_size(path, sum(part.file_size for part in parts.infolist()), len(data))
         sheets = _sheets(path, data, options.sheet)
     except xbench.InputError:
         raise
@@ -41,7 +40,7 @@ def _sheets(path: Path, data: bytes, wanted: str | None) -> dict[str, list[Row]]
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         if wanted is not None:
-            sheets = [sheet for sheet in book.worksheets if folded(sheet.title) == folded(wanted)]
+            sheets = [sheet for sheet in book.worksheets if normal_name(sheet.title) == normal_name(wanted)]
             if not sheets:
                 raise xbench.InputError(f"{path} has no sheet {quoted(wanted)}; choose from {listed(book.sheetnames)}")
         return {sheet.title: rows for sheet in sheets if (rows := _rows(sheet))}
@@ -75,7 +74,8 @@ def _data_sheet(path: Path, sheets: dict[str, list[Row]], options: xbench.ReadOp
         return next(iter(sheets))
     tables = [name for name, rows in sheets.items() if len(rows) > 3 and any(len(row.filled) > 1 for row in rows)]
     named = [name for name in tables if find_header(sheets[name], options).familiar >= 2]
-    if len(candidates := named or tables) != 1:
+    candidates = named or tables
+    if len(candidates) != 1:
         raise xbench.InputError(f"{path} has the sheets {listed(candidates or sheets)}; choose one with --sheet")
     log.info("%s: the sheet %s is read; --sheet names another", path, quoted(candidates[0]))
     return candidates[0]

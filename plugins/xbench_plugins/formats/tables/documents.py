@@ -15,7 +15,7 @@ from xbench_plugins.formats.table_io import roles
 from xbench_plugins.formats.table_io.cells import as_list, clean_label, clean_text
 from xbench_plugins.formats.table_io.names import is_familiar, is_singular
 from xbench_plugins.formats.table_io.table import Table
-from xbench_plugins.formats.tables.label_cells import ONE_LABEL, parse_labels, warn_of_slips
+from xbench_plugins.formats.tables.label_cells import ONE_LABEL, parse_labels, warn_of_typos
 from xbench_plugins.formats.tables.splits import split, split_column
 
 log = logging.getLogger(__name__)
@@ -37,11 +37,12 @@ def read_documents(path: Path, tables: Sequence[Table], options: xbench.ReadOpti
     texts = [text for table in tables for text in _texts(table, columns.texts)]
     labels, known, separator = _labels(tables, columns, options.label_separator)
     _report(tables, columns, labels, separator)
-    # What was known on arrival is a label of the row all the same.
+    # What was known on arrival is a label of the row too.
     labels = [[*row, *extra] for row, extra in zip(labels, known, strict=True)]
-    warn_of_slips(names := names_in(labels), path)
+    names = names_in(labels)
+    warn_of_typos(names, path)
     rows, sides = text_rows(texts, label_matrix(labels, names)), split(tables, options)
-    settled: dict[str, Any] = {
+    resolved: dict[str, Any] = {
         "text_columns": columns.texts,
         "known_column": options.known_column,
         "label_separator": separator,
@@ -53,7 +54,7 @@ def read_documents(path: Path, tables: Sequence[Table], options: xbench.ReadOpti
         named_space(path, options, names),
         known=label_matrix(known, names)[sides.test] if columns.known else None,
         split_keys=sides.keys,
-        read_options={name: value for name, value in settled.items() if value is not None},
+        read_options={name: value for name, value in resolved.items() if value is not None},
     )
 
 
@@ -64,7 +65,7 @@ def read_new_documents(table: Table, options: xbench.ReadOptions, space: xbench.
     if options.known_column and known_column is None:
         log.warning("%s has no column %s, so no labels are known", table.path, quoted(options.known_column))
     if len(table.columns) == 1 and known_column is None:
-        _check_lone_header(table, options)
+        _check_single_column_header(table, options)
         options = replace(options, text_columns=tuple(table.columns))
     columns = roles.text_columns(table, options, [known_column or ""])
     log.info("%s: the text is %s", table.path, listed(columns))
@@ -72,12 +73,12 @@ def read_new_documents(table: Table, options: xbench.ReadOptions, space: xbench.
     if known_column:
         known = parse_labels(table.columns[known_column], options.label_separator, table.where)[0]
     names = space.names or [str(label) for label in range(space.size)]
-    if strangers := sorted(set(names_in(known)).difference(names)):
-        log.warning("%s: the model does not know these labels, which are ignored: %s", table.path, listed(strangers))
+    if unknown := sorted(set(names_in(known)).difference(names)):
+        log.warning("%s: the model does not know these labels, which are ignored: %s", table.path, listed(unknown))
     return text_rows(_texts(table, columns), label_matrix(known, names))
 
 
-def _check_lone_header(table: Table, options: xbench.ReadOptions) -> None:
+def _check_single_column_header(table: Table, options: xbench.ReadOptions) -> None:
     """A list of texts often has no header, and losing its first would shift every prediction."""
     (name,) = table.columns
     if options.header_row is not None or is_familiar(name) or any(map(table.lookup, options.text_columns or ())):
@@ -126,8 +127,8 @@ def _labels(
     """The labels and the known labels of every row. Cells are parsed together, so that one separator serves all."""
     places = [(table, row) for table in tables for row in range(len(table))]
     marks = {name: [value for table in tables for value in table.strings(name)] for name in columns.labels}
-    are_marks = len(marks) > 1 and all(roles.is_indicator(values) or not any(values) for values in marks.values())
-    parsed = [*([] if are_marks else columns.labels), *columns.known]
+    are_indicators = len(marks) > 1 and all(roles.is_indicator(values) or not any(values) for values in marks.values())
+    parsed = [*([] if are_indicators else columns.labels), *columns.known]
     cells = [cell for name in parsed for table in tables for cell in table.columns[table.find(name)]]
 
     def where(cell: int) -> str:
@@ -136,7 +137,7 @@ def _labels(
 
     lists, separator = parse_labels(cells, separator, where, len(marks) > 1 or is_singular(columns.labels[0]))
     by_column = {name: lists[at * len(places) : (at + 1) * len(places)] for at, name in enumerate(parsed)}
-    for name, values in marks.items() if are_marks else ():
+    for name, values in marks.items() if are_indicators else ():
         by_column[name] = [[clean_label(name)] if value.strip().lower() in roles.TRUE else [] for value in values]
     labels, known = (
         [[label for name in group for label in by_column[name][row]] for row in range(len(places))]

@@ -44,7 +44,7 @@ def holds_interactions(table: Table, options: xbench.ReadOptions) -> bool:
 
 
 def read_interactions(path: Path, tables: Sequence[Table], options: xbench.ReadOptions) -> xbench.Dataset:
-    """A single file is split by user, so that a test user is a newcomer, whose items the reveal levels hand out."""
+    """A single file is split by user, so test users are new, and the reveal levels show some of their items."""
     user, item = _columns(tables[0], options)
     log.info(
         "%s: the users are %s and the items are %s; every pair counts alike", tables[0].path, *map(quoted, (user, item))
@@ -58,7 +58,7 @@ def read_interactions(path: Path, tables: Sequence[Table], options: xbench.ReadO
     items = names_in(row for part in parts for row in part.values())
     space = named_space(path, options, items)
     if len(parts) == 2:
-        dataset = _given_sides(path, options, parts[0], parts[1], space)
+        dataset = _from_two_tables(path, options, parts[0], parts[1], space)
     else:
         users = list(parts[0])
         sides = split([_first_rows(tables[0], user, users, options)], options, users)
@@ -139,10 +139,10 @@ def _first_rows(table: Table, user: str, users: Sequence[str], options: xbench.R
     return table.take([first[name] for name in users])
 
 
-def _given_sides(
+def _from_two_tables(
     path: Path, options: xbench.ReadOptions, train: ItemsByUser, test: ItemsByUser, space: xbench.LabelSpace
 ) -> xbench.Dataset:
-    """Where a user is on both sides, the training items are what is known of them, and are never the truth."""
+    """Where a user is in both tables, their training items count as known, and are never scored."""
     items = space.names or ()
     known = label_matrix([train.get(user, []) for user in test], items)
     hidden = label_matrix([list(set(row).difference(train.get(user, ()))) for user, row in test.items()], items)

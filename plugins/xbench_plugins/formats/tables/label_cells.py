@@ -42,8 +42,8 @@ def parse_labels(
     return _from_indicators([[cleaned[name] for name in row if cleaned[name]] for row in rows]), separator
 
 
-def warn_of_slips(names: Iterable[str], subject: object) -> None:
-    """Labels that differ only in case or a final stop are kept apart, since `US` and `us` may be two things."""
+def warn_of_typos(names: Iterable[str], subject: object) -> None:
+    """Labels that differ only in case or a final full stop are kept apart, since `US` and `us` may be two things."""
     spellings: dict[str, list[str]] = {}
     for name in names:
         spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(". "), []).append(name)
@@ -51,7 +51,7 @@ def warn_of_slips(names: Iterable[str], subject: object) -> None:
             log.warning("%s: %s is read as a label, but looks like a spreadsheet's error", subject, quoted(name))
     if alike := [group for group in spellings.values() if len(group) > 1]:
         log.warning(
-            "%s: %s are read as different labels%s; if they are one, spell them alike",
+            "%s: %s are read as different labels%s; if they are one, use one spelling",
             *(subject, listed(alike[0]), f", as are {len(alike) - 1} more such groups" if len(alike) > 1 else ""),
         )
 
@@ -76,7 +76,8 @@ def _without_brackets(cells: list[Cell], separator: str | None) -> list[Cell]:
 def _unbracketed(cell: str, everywhere: bool) -> Cell:
     if cell in ("[]", "{}", "()", "set()"):
         return []
-    if not (found := _BRACKETED.fullmatch(cell)):
+    found = _BRACKETED.fullmatch(cell)
+    if not found:
         return _strings(cell) or cell
     inside = cell[1:-1].replace("“", '"').replace("”", '"').strip()
     try:
@@ -120,7 +121,8 @@ def _guess_separator(cells: dict[int, str], where: Callable[[int], str]) -> str:
     found = [mark for mark in _SEPARATORS if any(mark in cell for cell in distinct)]
     if len(found) <= 1:
         return "".join(found)
-    if len(fitting := [mark for mark in found if _others_lie_within_labels(distinct, mark, found)]) == 1:
+    fitting = [mark for mark in found if _others_lie_within_labels(distinct, mark, found)]
+    if len(fitting) == 1:
         row, mark = next(
             (row, mark) for row, cell in cells.items() for mark in found if mark in cell and mark != fitting[0]
         )
@@ -155,7 +157,8 @@ def _refuse_commas_within_classes(cells: dict[int, str], where: Callable[[int], 
 def _space_or_none(cells: dict[int, str], where: Callable[[int], str], is_singular: bool) -> str | None:
     """`python pandas` may be two labels, and `machine learning` one. Words that combine freely are labels."""
     counts = Counter(cells.values())
-    if not (spaced := [cell.split() for cell in counts if " " in cell]):
+    spaced = [cell.split() for cell in counts if " " in cell]
+    if not spaced:
         return None
     words = {word for cell in counts for word in cell.split()}
     if all(word.isdecimal() for word in words) or all(word.startswith(("#", "__label__")) for word in words):

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import xbench
-from xbench_plugins.formats.common.splitting import Mask, hold_out, rule, shuffled, warn_if_asked_to_split
+from xbench_plugins.formats.common.splitting import Mask, hold_out, random_keys, rule, warn_if_asked_to_split
 from xbench_plugins.formats.common.text import quoted
-from xbench_plugins.formats.table_io.cells import clean_label, folded
+from xbench_plugins.formats.table_io.cells import clean_label, normal_name
 from xbench_plugins.formats.table_io.table import Table
 from xbench_plugins.formats.tables.times import time_ranks
 
@@ -20,7 +20,7 @@ _TRAIN, _TEST = {"train", "training", "trn"}, {"test", "testing", "tst"}
 _VALID = {"valid", "validation", "val", "dev"}
 
 
-class Sides(NamedTuple):
+class Split(NamedTuple):
     train: NDArray[np.intp]
     test: NDArray[np.intp]
     keys: xbench.SplitKeys | None = None
@@ -34,14 +34,14 @@ def split_column(table: Table, options: xbench.ReadOptions) -> str | None:
     if options.split:
         return table.find(name) if name else None
     for column in table.columns:
-        if folded(column) in ("split", "set", "subset", "partition", "fold"):
+        if normal_name(column) in ("split", "set", "subset", "partition", "fold"):
             found = {value.strip().lower() for value in table.strings(column)}
             if found & _TRAIN and found & (_TEST | _VALID):
                 return column
     return None
 
 
-def split(tables: Sequence[Table], options: xbench.ReadOptions, names: Sequence[object] | None = None) -> Sides:
+def split(tables: Sequence[Table], options: xbench.ReadOptions, names: Sequence[object] | None = None) -> Split:
     """Row numbers, counted through both tables if there are two. A random split goes by `names`, or else by place."""
     table, column = tables[0], split_column(tables[0], options)
     kind = rule(options)[0] if options.split or column is None else "column"
@@ -54,22 +54,22 @@ def split(tables: Sequence[Table], options: xbench.ReadOptions, names: Sequence[
             log.info("%s is the test set; %s guides only tuning's validation split", tables[1].path, options.split)
         is_test = np.arange(sum(map(len, tables))) >= len(table)
     elif column is None:
-        is_test = hold_out(shuffled(names or range(len(table)), options), options, table.path, "at random")
+        is_test = hold_out(random_keys(names or range(len(table)), options), options, table.path, "at random")
     elif keys is None:
         is_test = _as_marked(table, column)
     else:
         is_test = hold_out(keys, options, table.path, f"by the {kind} in {quoted(column)}")
     train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
     if keys is None:
-        return Sides(train, test)
+        return Split(train, test)
     ranks = np.unique(keys[train], return_inverse=True)[1].astype(np.int64)
-    return Sides(train, test, xbench.SplitKeys("time" if kind == "time" else "group", ranks))
+    return Split(train, test, xbench.SplitKeys("time" if kind == "time" else "group", ranks))
 
 
 def _groups(table: Table, column: str, options: xbench.ReadOptions) -> NDArray[np.int64]:
     """A row with no group is a group of its own."""
     values = (clean_label(value).casefold().removesuffix(".0") for value in table.strings(column))
-    return shuffled((value or f"\0{row}" for row, value in enumerate(values)), options)
+    return random_keys((value or f"\0{row}" for row, value in enumerate(values)), options)
 
 
 def _as_marked(table: Table, column: str) -> Mask:
@@ -78,7 +78,7 @@ def _as_marked(table: Table, column: str) -> Mask:
     for row, mark in enumerate(marks):
         if mark not in _TRAIN | _TEST | _VALID:
             raise xbench.InputError(
-                f"{table.where(row)}: {quoted(mark)} in the column {quoted(column)} is no side of a split; "
+                f"{table.where(row)}: {quoted(mark)} in the column {quoted(column)} is not the name of a split; "
                 "write train, valid or test, or give --split random"
             )
     held_out = _TEST if _TEST.intersection(marks) else _VALID

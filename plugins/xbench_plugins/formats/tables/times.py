@@ -25,10 +25,11 @@ def time_ranks(table: Table, column: str) -> NDArray[np.int64]:
         return _ranks(np.array(values, float))
     dated = [found for value in values if (found := _YEAR_LAST.fullmatch(value))]
     can_be = {True: all(int(date[3]) <= 12 for date in dated), False: all(int(date[1]) <= 12 for date in dated)}
-    if all(date[2] == "." for date in dated) or not any(can_be.values()):  # those who write points put the day first
+    if all(date[2] == "." for date in dated) or not any(can_be.values()):  # dotted dates put the day first
         can_be = {True: True}
     readings = [_ranks(_instants(table, column, values, first)) for first, possible in can_be.items() if possible]
-    if len(unclear := np.flatnonzero(readings[0] != readings[-1])):
+    unclear = np.flatnonzero(readings[0] != readings[-1])
+    if len(unclear):
         raise xbench.InputError(
             f"{table.where(unclear[0])}: {quoted(values[unclear[0]])} may have the day or the month first; "
             f"write the column {quoted(column)} like 2024-01-31"
@@ -46,7 +47,7 @@ def _instants(table: Table, column: str, values: Sequence[str], day_first: bool)
         warnings.simplefilter("ignore")
         times = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
     if unread := np.flatnonzero(times.isna()).tolist():
-        # Among numbers, the fault is the value that is not one.
+        # Among numbers, blame the value that is not one.
         are_numbers = 2 * sum(bool(_NUMBER.fullmatch(value)) for value in values) > len(values)
         row = next((row for row in unread if are_numbers and not _NUMBER.fullmatch(values[row])), unread[0])
         raise xbench.InputError(
@@ -57,7 +58,8 @@ def _instants(table: Table, column: str, values: Sequence[str], day_first: bool)
 
 
 def _year_first(value: str, day_first: bool) -> str:
-    if not (date := _YEAR_LAST.fullmatch(value)):
+    date = _YEAR_LAST.fullmatch(value)
+    if not date:
         return value
     day, month = (date[1], date[3]) if day_first else (date[3], date[1])
     year = date[4] if len(date[4]) == 4 else ("19" if date[4] >= "69" else "20") + date[4]
