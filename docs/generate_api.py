@@ -47,9 +47,11 @@ def _definition(value: Any) -> Any:
 
 def _class(cls: type) -> Iterator[str]:
     body, meanings = _definition(cls).body, descriptions(cls)
-    yield _docstring(cls)
+    summary, _, errors = _docstring(cls).partition("\n\n**Raises:**")
+    yield summary
     fields = [node for node in body if isinstance(node, ast.AnnAssign) and not node.target.id.startswith("_")]
     yield "\n".join(f"- `{ast.unparse(node)}` {meanings.get(node.target.id, '')}".rstrip() for node in fields)
+    yield errors and f"**Raises:**{errors}"
     for node in body:
         is_constructor = getattr(node, "name", "") == "__init__" and not dataclasses.is_dataclass(cls)
         if isinstance(node, ast.FunctionDef) and (is_constructor or not node.name.startswith("_")):

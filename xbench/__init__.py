@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from xbench.dataset import Dataset, Featuriser, LabelSpace, Rows, SplitKeys
     from xbench.errors import InputError, Unsupported
     from xbench.estimator import Estimator
-    from xbench.learner import Learner, Task
+    from xbench.learner import Learner
     from xbench.metric import Metric, Outcome
     from xbench.model import Model, load_model
     from xbench.parameters import Tune
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from xbench.scoring import evaluate
     from xbench.sources import DatasetSource, Format, ReadOptions
     from xbench.storage.atomic import cache_folder
+    from xbench.task import HoldOut, Task
 
 __version__ = "0.1.0"
 
@@ -30,6 +31,7 @@ __all__ = [
     "Estimator",
     "Featuriser",
     "Format",
+    "HoldOut",
     "InputError",
     "LabelSpace",
     "Learner",
@@ -58,7 +60,8 @@ _NAMES_BY_MODULE = {
     "errors": ["InputError", "Unsupported"],
     "estimator": ["Estimator"],
     "registry.hookspecs": ["hookimpl"],
-    "learner": ["Learner", "Task"],
+    "learner": ["Learner"],
+    "task": ["HoldOut", "Task"],
     "data": ["load_dataset"],
     "metric": ["Metric", "Outcome"],
     "model": ["Model", "load_model"],

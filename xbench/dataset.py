@@ -33,12 +33,19 @@ class Rows:
     """1 for each known label. A query has only its revealed labels, so none from a cold start."""
     texts: Sequence[str] | None = None
     """Each row's text, where the data set has texts."""
+    columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Other values of each row by name, such as "title_length", the length of its first text column."""
+    _: KW_ONLY
+    level: int | Literal["given"] | None = None
+    """For the queries of a run, the level at which their labels were revealed. None for any other rows."""
 
     def __post_init__(self) -> None:
         labels = as_labels(self.labels)
         rows = labels.shape[0]
         features = empty(rows, 0) if self.features is None else as_features(self.features)
         _check_count("rows of features", features.shape[0], "rows of labels", rows)
+        for name, values in self.columns.items():
+            _check_count(f"values of {name}", len(values), "rows of labels", rows)
         _assign(self, features=features, labels=labels, texts=_strings(self.texts, "texts", "rows of labels", rows))
 
     def __len__(self) -> int:
@@ -47,7 +54,8 @@ class Rows:
     def take(self, rows: slice | NDArray[np.integer]) -> "Rows":
         """Return the rows that a slice or an array of row numbers selects."""
         texts = None if self.texts is None else [self.texts[row] for row in _row_numbers(rows, len(self))]
-        return Rows(self.features[rows], self.labels[rows], texts)
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return Rows(self.features[rows], self.labels[rows], texts, columns, level=self.level)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +148,10 @@ class Dataset:
     """The options that the data was read with, such as the text columns. New rows are read in the same way."""
     catalogue_entry: str | None = None
     """The catalogue's name for this data set, set only by a checked download."""
+    validation: Rows | None = None
+    """Rows that are neither for training nor for testing. `Task.hold_out` and tuning use them."""
+    test_groups: NDArray[np.int64] | None = None
+    """The group of each test row, where rows are not independent. Intervals and tests resample whole groups."""
 
     def __post_init__(self) -> None:
         for what, rows in (("training", self.train), ("test", self.test)):
@@ -147,6 +159,16 @@ class Dataset:
         _check_count("test features", self.test.features.shape[1], "training features", self.train.features.shape[1])
         if not len(self.test) or not self.label_space.size:
             raise InputError(f"{self.name} has no {'labels' if len(self.test) else 'test rows'}; it needs at least one")
+        if self.validation is not None:
+            rows = self.validation
+            _check_count("label columns in the validation rows", rows.labels.shape[1], "labels", self.label_space.size)
+            _check_count(
+                "validation features", rows.features.shape[1], "training features", self.train.features.shape[1]
+            )
+            _assign(self, validation=rows if len(rows) else None)
+        if self.test_groups is not None:
+            _check_count("test groups", len(self.test_groups), "test rows", len(self.test))
+            _assign(self, test_groups=_group_numbers(self.test_groups))
         for kind in ("excluded", "known"):
             pairs = getattr(self, kind)
             if pairs is not None:
@@ -174,6 +196,7 @@ class Dataset:
         label_features: Any = None,
         excluded: Any = None,
         known: Any = None,
+        test_groups: Any = None,
         propensity_a: float = DEFAULT_A,
         propensity_b: float = DEFAULT_B,
     ) -> Self:
@@ -192,6 +215,7 @@ class Dataset:
             label_features: A row of features for each label.
             excluded: A matrix like `Y_test` of the pairs to remove from every ranking.
             known: A matrix like `Y_test` of the labels that the level "given" reveals.
+            test_groups: A number or name for each test row's group, such as its author or customer.
             propensity_a: A of the propensity model.
             propensity_b: B of the propensity model.
 
@@ -210,6 +234,7 @@ class Dataset:
             space,
             excluded=excluded,
             known=known,
+            test_groups=test_groups,
             propensity_a=propensity_a,
             propensity_b=propensity_b,
         )
@@ -262,6 +287,19 @@ def _hash_part(digest: Any, part: Any) -> None:
     matrix = part if isinstance(part, csr_array) else csr_array(part)
     for values, dtype in ((matrix.shape, "<i8"), (matrix.indptr, "<i4"), (matrix.indices, "<i4"), (matrix.data, "<f4")):
         digest.update(np.ascontiguousarray(values, dtype).data)
+
+
+def _group_numbers(groups: Any) -> NDArray[np.int64]:
+    """Number the groups in the order of their first rows, so that their names do not matter."""
+    values = np.asarray(groups, object)
+    if values.ndim != 1:
+        raise InputError(f"the test groups must be one value for each test row, not of shape {values.shape}")
+    numbers: dict[Any, int] = {}
+    for row, group in enumerate(values):
+        if group is None or str(group == group) != "True":  # NaN and pandas' NA are not equal to themselves
+            raise InputError(f"test row {row} has no group; give it one, even one of its own")
+        numbers.setdefault(group, len(numbers))
+    return np.array([numbers[group] for group in values], np.int64)
 
 
 def _row_numbers(rows: slice | NDArray[np.integer], count: int) -> Sequence[int]:

@@ -1,90 +1,20 @@
-"""The interface of a learner, and all that it may see."""
+"""The interface of a learner."""
 
-import atexit
 import functools
-import shutil
-import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from annotated_types import Ge
 from scipy.sparse import csr_array
 
-from xbench.dataset import DEFAULT_A, DEFAULT_B, LabelSpace, Rows, inverse_propensities, label_counts
+from xbench.dataset import Rows
 from xbench.errors import InputError, Unsupported
 from xbench.parameters import Configurable
 from xbench.ranking import Ranking
-
-
-def ignore(*args: Any, **values: Any) -> None:
-    """Discard progress and log calls, as happens outside a run."""
-
-
-def _temporary_folder() -> Path:
-    folder = tempfile.mkdtemp(prefix="xbench-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """All that a learner may see while it fits."""
-
-    train: Rows
-    """The training rows."""
-    label_space: LabelSpace
-    """The labels' names, texts, features and propensities."""
-    _: KW_ONLY
-    queries: Rows | None = None
-    """The rows to be ranked, with their revealed labels. Only a transductive learner gets them."""
-    progress: Callable[[int, int], None] = ignore
-    """Call `progress(done, total)` to move the progress bar."""
-    log: Callable[..., None] = ignore
-    """Call `log(step, loss=0.3)` to draw curves in MLflow."""
-    workdir: Path = field(default_factory=_temporary_folder)
-    """A folder for checkpoints. In a run it survives until the fit succeeds, so a retry finds them."""
-
-    @classmethod
-    def from_arrays(
-        cls,
-        X: Any,
-        Y: Any,
-        *,
-        texts: Sequence[str] | None = None,
-        label_names: Sequence[str] | None = None,
-        label_texts: Sequence[str] | None = None,
-        label_features: Any = None,
-        queries: Rows | None = None,
-        propensity_a: float = DEFAULT_A,
-        propensity_b: float = DEFAULT_B,
-    ) -> Self:
-        """Build a task from sparse or dense matrices, to fit a learner outside a run.
-
-        Args:
-            X: The training rows' features, or None.
-            Y: The training rows' labels, with a column for each label.
-            texts: Each training row's text.
-            label_names: Each label's name.
-            label_texts: Each label's title or description.
-            label_features: A row of features for each label.
-            queries: The rows to be ranked, for a transductive learner.
-            propensity_a: A of the propensity model.
-            propensity_b: B of the propensity model.
-
-        Returns:
-            The task.
-
-        Raises:
-            InputError: If the shapes disagree, or there are under 3 rows.
-        """
-        train = Rows(X, Y, texts)
-        weights = inverse_propensities(label_counts(train.labels), len(train), propensity_a, propensity_b)
-        space = LabelSpace(
-            len(weights), names=label_names, texts=label_texts, features=label_features, inverse_propensities=weights
-        )
-        return cls(train, space, queries=queries)
+from xbench.task import Task as Task
+from xbench.task import ignore as ignore
 
 
 class Learner(Configurable):
@@ -108,6 +38,8 @@ class Learner(Configurable):
     """Whether the same seed always gives the same ranking."""
     warm_up: ClassVar[bool] = True
     """Whether a run first fits a copy on a few rows, untimed, to keep imports and compilation out of the times."""
+    batched: ClassVar[bool] = True
+    """Whether `rank` gets the queries a few thousand at a time. Otherwise it is called once a level."""
 
     # Left without an annotation, so that a subclass may make it a field.
     transductive = False
@@ -148,6 +80,13 @@ class Learner(Configurable):
             InputError: If the queries have other features or labels than the training rows had.
         """
         raise NotImplementedError(f"{type(self).__name__} must define rank(queries, k)")
+
+    def set_up(self) -> None:
+        """Download or install what `fit` needs. A run calls it first, untimed; `fit` must also work without that."""
+
+    def key_files(self) -> list[Path]:
+        """Return the files, other than its own code, that decide its results. A run fits again when one changes."""
+        return []
 
     def diagnostics(self) -> dict[str, float | str]:
         """Return named numbers and notes for the result record, after each level. Tables show the one named "note"."""
@@ -209,8 +148,7 @@ def _checked_fit(fit: Callable[..., Any]) -> Callable[..., Any]:
         if need:
             raise Unsupported(need)
         widths = _widths(task.train)
-        queries = None if task.queries is None else _adapted(self, task.queries, widths)
-        fitted = fit(self, replace(task, train=_adapted(self, task.train, widths), queries=queries))
+        fitted = fit(self, task.map_rows(lambda rows: _adapted(self, rows, widths)))
         vars(self)["_fitted_widths_"] = widths
         return fitted
 

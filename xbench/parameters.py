@@ -7,11 +7,11 @@ import inspect
 import itertools
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache, cached_property
 from types import NoneType, UnionType
-from typing import Annotated, Any, Union, dataclass_transform, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, Union, dataclass_transform, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
@@ -70,15 +70,24 @@ class Parameter:
     @property
     def wraps(self) -> bool:
         """Whether it holds another learner."""
-        return any(isinstance(each, type) and issubclass(each, Configurable) for each in self.alternatives)
+        return any(map(_is_configurable, self.alternatives))
+
+    @property
+    def wraps_several(self) -> bool:
+        """Whether it holds a list of learners."""
+        if get_origin(self.type) not in (list, tuple, Sequence):
+            return False
+        item = get_args(self.type)[0]
+        return any(map(_is_configurable, (item, *get_args(item))))
 
     def convert(self, value: Any, owner: str) -> Any:
         """The value in the field's type, from that type or from its spelling on a command line."""
         if isinstance(value, str) and value.casefold() in ("none", "null") and NoneType in self.alternatives:
             return None
-        # A wrapped learner has checked its own fields, and a default, even inf, is the author's choice.
-        if self.wraps or (isinstance(value, float) and isinstance(self.default, float) and value == self.default):
+        if self.wraps or self.wraps_several:  # a wrapped learner has checked its own fields
             return value
+        if isinstance(value, float) and isinstance(self.default, float) and value == self.default:
+            return value  # a default, even inf, is the author's choice
         if isinstance(value, bool) and set(self.alternatives) <= {int, float, NoneType}:
             raise InputError(f"{owner}: {self.name}={value} is not valid; it should be a number")
         errors = []
@@ -102,6 +111,10 @@ class Parameter:
             return TypeAdapter(self.annotation)
 
 
+def _is_configurable(annotation: Any) -> bool:
+    return get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, Configurable)
+
+
 def _readings(value: Any) -> Iterator[Any]:
     """The value and, if it is text, the literal or the list that it may spell: `2`, `3,4` or `[3, 4]`."""
     yield value
@@ -114,6 +127,9 @@ def _readings(value: Any) -> Iterator[Any]:
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
 class Configurable:
     """A class whose subclasses are keyword-only dataclasses that check their fields."""
+
+    _aliases: ClassVar[Mapping[str, str]] = {}
+    """Other names by which users may set a field, for names that a method already has."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -54,7 +54,7 @@ def trial(dataset: Dataset, level: Level, seed: int) -> Trial:
         raise InputError(f"{dataset.name} has no given labels; name their column with --known-column")
     revealed, hidden = reveal(dataset.test.labels, level, seed, dataset.known)
     removed = revealed if dataset.excluded is None else as_labels(revealed + dataset.excluded)
-    return Trial(replace(dataset.test, labels=revealed), hidden, removed)
+    return Trial(replace(dataset.test, labels=revealed, level=level), hidden, removed)
 
 
 def reveal(labels: csr_array, level: Level, seed: int, known: csr_array | None = None) -> tuple[csr_array, csr_array]:
@@ -78,16 +78,16 @@ def reveal(labels: csr_array, level: Level, seed: int, known: csr_array | None =
 
 
 def rank_in_batches(
-    rank: Callable[[Rows, int], Ranking], queries: Rows, removed: csr_array, depth: int, who: str
+    rank: Callable[[Rows, int], Ranking], queries: Rows, removed: csr_array, depth: int, who: str, batched: bool = True
 ) -> Ranking:
     """Ask for enough labels that `depth` remain after removal; check each answer, and remove."""
     label_count = queries.labels.shape[1]
-    size = int(np.clip(_BATCH_CELLS // label_count, 64, BATCH_ROWS))
+    size = int(np.clip(_BATCH_CELLS // label_count, 64, BATCH_ROWS)) if batched else max(len(queries), 1)
     labels = np.empty((len(queries), depth), np.int32)
     scores = np.empty((len(queries), depth), np.float32)
     for start in range(0, len(queries), size):
         rows = slice(start, start + size)
-        batch, batch_removed = queries.take(rows), removed[rows]
+        batch, batch_removed = (queries, removed) if size >= len(queries) else (queries.take(rows), removed[rows])
         most_removed = int(np.diff(batch_removed.indptr).max())
         ranking = rank(batch, min(depth + most_removed, label_count))
         check(ranking, len(batch), label_count, who, first_row=start)
@@ -98,6 +98,8 @@ def rank_in_batches(
 
 def remove(ranking: Ranking, removed: csr_array, depth: int) -> Ranking:
     """Drop the removed labels, close the gaps, and cut or pad to `depth`."""
+    if not removed.nnz:
+        return ranking.top(depth)
     dropped = contains(removed, ranking.labels)
     order = np.argsort(dropped, axis=1, kind="stable")[:, :depth]
     labels = np.take_along_axis(np.where(dropped, PAD, ranking.labels), order, axis=1)

@@ -26,6 +26,8 @@ class Result:
     reason: str | None = None
     reused: bool = False
     metrics: dict[str, float] = field(default_factory=dict)
+    lower_is_better: list[str] = field(default_factory=list)
+    """The keys of `metrics` for which a lower value is better."""
     fit_seconds: float | None = None
     fit_cpu_seconds: float | None = None
     rank_seconds: float | None = None
@@ -34,6 +36,15 @@ class Result:
     resting_memory_bytes: int | None = None
     """What the warmed-up process held before the fit, the training rows included."""
     model_bytes: int | None = None
+    latency_median_seconds: float | None = None
+    """The time to rank one row alone, where it was asked for."""
+    latency_p99_seconds: float | None = None
+    gpu_name: str | None = None
+    gpu_memory_bytes: int | None = None
+    spec: str | None = None
+    """How to name the learner on a command line, without its parameters, such as `mine.py:Slow`."""
+    code: str | None = None
+    """A hash of the learner's code. Records written before it was stored have none."""
     source: str | None = None
     """The name or path that the data set was given by. None for a `Dataset` from Python."""
     read_options: dict[str, Any] = field(default_factory=dict)
@@ -45,6 +56,21 @@ class Result:
     propensity_b: float
     filtered: bool = False
     """Whether the data set has a filter of excluded pairs."""
+    doubts: list[str] = field(default_factory=list)
+    """Warnings about the data, which every report prints."""
+    groups: str | None = None
+    """The id of the stored groups of test rows, which intervals and tests resample."""
+    fold: int | None = None
+    """Which of the `folds` of a cross-validation this is, from 0."""
+    folds: int | None = None
+    folds_of: str | None = None
+    """An id that the folds of one cross-validation share."""
+    run_options: dict[str, Any] = field(default_factory=dict)
+    """The run's other flags that can change a table, such as `timeout`, as they were typed."""
+    suite: str | None = None
+    """The name and version of the suite that it was run for."""
+    merged_from: str | None = None
+    """The results folder that it was merged from. Its costs were measured on another machine."""
     transductive: bool = False
     diagnostics: dict[str, Any] = field(default_factory=dict)
     tuning: dict[str, Any] | None = None
@@ -59,6 +85,8 @@ class Result:
     hardware: dict[str, Any] = field(default_factory=dict)
     key: str
     """A hash of all that the ranking depends on, and the name of its file."""
+    started_at: float | None = None
+    """When its fit began, in seconds since 1970."""
     recorded_at: float = 0.0
     """When a run last asked for this result, in seconds since 1970."""
 
