@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core import caching
 
-from xbench import cache_folder
+import xbench
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -63,7 +63,7 @@ class _Locator(caching.UserProvidedCacheLocator):
 
     def __init__(self, function: Any, file: str) -> None:
         super().__init__(function, file)
-        self._cache_path = str(cache_folder() / "kernels" / _digest(function.__module__, Path(file)))
+        self._cache_path = str(xbench.cache_folder() / "kernels" / _digest(function.__module__, Path(file)))
 
     @classmethod
     def from_function(cls, function: Any, file: str) -> Any:
@@ -103,6 +103,8 @@ def _imports(file: Path, source: bytes) -> list[Path]:
 
 
 def _possible_files(module: str, importer: Path) -> list[Path]:
+    if module == "xbench.util.topk":  # the only kernels in the core
+        return [Path(xbench.__file__).parent / "util" / "topk.py"]
     parts = module.lstrip(".").split(".")
     dots = len(module) - len(module.lstrip("."))
     root = importer.parents[min(dots, len(importer.parents)) - 1] if dots else _ROOTS.get(parts[0])
