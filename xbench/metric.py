@@ -1,15 +1,17 @@
 """The interface of a metric, and what it is computed from."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from xbench.matrices import contains, entry_rows
-from xbench.ranking import Ranking
+from xbench.ranking import PAD, Ranking
+
+BINS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +22,46 @@ class Outcome:
         ranking: The predictions, with at least k columns and no revealed label.
         truth: The hidden labels, as a rows × labels matrix.
         inverse_propensities: Each label's weight in the propensity-scored metrics.
+        label_counts: How many training rows have each label, or None if that is not known.
+        groups: A number for each row, shared by rows that are not independent. None makes each row its own group.
     """
 
     ranking: Ranking
     truth: csr_array
     inverse_propensities: NDArray[np.float64]
+    _: KW_ONLY
+    label_counts: NDArray[np.int64] | None = None
+    groups: NDArray[np.int64] | None = None
+
+    def take(self, rows: slice | NDArray[np.integer]) -> "Outcome":
+        """Return the outcome of some rows, given as a slice or as row numbers. They keep their group numbers."""
+        groups = np.arange(len(self.ranking)) if self.groups is None else self.groups
+        ranking = Ranking(self.ranking.labels[rows], self.ranking.scores[rows])
+        return replace(self, ranking=ranking, truth=self.truth[rows], groups=groups[rows])
+
+    def score_bins(self, k: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """Read the top k scores as probabilities, and sort them into ten bins of equal width.
+
+        Returns:
+            Two rows × k arrays: each label's bin (-1 for padding), and its score clipped to [0, 1].
+        """
+        probabilities = self.ranking.scores[:, :k].clip(0, 1).astype(np.float64)
+        bins = np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], probabilities)
+        return np.where(self.ranking.labels[:, :k] == PAD, PAD, bins), probabilities
+
+    def reliability(self, k: int) -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]:
+        """Compute the points of a reliability diagram of the top k.
+
+        Returns:
+            For each of the ten `score_bins`: its number of labels, their mean score, and the share that are true.
+            An empty bin has zeros.
+        """
+        bins, probabilities = self.score_bins(k)
+        ranked = bins != PAD
+        counts = np.bincount(bins[ranked], minlength=BINS)
+        score_sums = np.bincount(bins[ranked], probabilities[ranked], BINS)
+        hit_counts = np.bincount(bins[ranked], self.hits[:, :k][ranked], BINS)
+        return counts, score_sums / np.maximum(counts, 1), hit_counts / np.maximum(counts, 1)
 
     @cached_property
     def hits(self) -> NDArray[np.bool_]:
@@ -60,11 +97,18 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class Metric:
-    """A measure of each row's top k labels, where higher is better.
+    """A measure of each row's top k labels.
 
-    Define `terms` if the metric is a ratio of sums over rows, and otherwise `value`. Only a metric with terms gets
-    confidence intervals and significance tests. Its name is its key in the `xbench_metrics` hook.
+    Define `terms` if the metric is a ratio of sums over rows, and otherwise `value`. A metric gets confidence
+    intervals and significance tests if it has terms, or sets `jackknife`. Its name is its key in the `xbench_metrics`
+    hook or, if it is given as a class or as "file.py:Class", the name of the class.
     """
+
+    lower_is_better: ClassVar[bool] = False
+    """Whether the metric is an error. Tables, tests, tuning and the verdict follow this."""
+    jackknife: ClassVar[bool] = False
+    """Whether to get intervals by calling `value` on subsets of the rows. It suits a metric without terms whose value
+    does not grow or shrink with the number of rows."""
 
     def terms(self, outcome: Outcome, k: int) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
         """Split the metric by row.

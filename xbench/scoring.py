@@ -1,10 +1,13 @@
 """The one scorer, for every learner and for predictions made elsewhere."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
+from scipy.sparse import csr_array
+
 from xbench import protocol
-from xbench.dataset import Dataset
+from xbench.dataset import Dataset, label_counts
 from xbench.errors import InputError
 from xbench.metric import Metric, Outcome
 from xbench.ranking import Ranking
@@ -32,12 +35,23 @@ def parse_metric(key: str) -> tuple[Metric, int]:
     return registry().instance("metrics", name), int(k)
 
 
+def lower_is_better(key: str) -> bool:
+    # A plugin's metric need not inherit from `Metric`.
+    return bool(getattr(parse_metric(key)[0], "lower_is_better", False))
+
+
 def deepest(keys: Iterable[str]) -> int:
     return max((parse_metric(key)[1] for key in keys), default=1)
 
 
+def outcome_of(ranking: Ranking, truth: csr_array, dataset: Dataset) -> Outcome:
+    """The outcome of a ranking of the data set's test rows."""
+    weights, counts = dataset.label_space.inverse_propensities, label_counts(dataset.train.labels)
+    return Outcome(ranking, truth, weights, label_counts=counts, groups=dataset.test_groups)
+
+
 def score(outcome: Outcome, keys: Sequence[str]) -> dict[str, float]:
-    outcome = Outcome(outcome.ranking.top(deepest(keys)), outcome.truth, outcome.inverse_propensities)
+    outcome = replace(outcome, ranking=outcome.ranking.top(deepest(keys)))
     parsed = {key: parse_metric(key) for key in keys}
     return {key: float(metric.value(outcome, k)) for key, (metric, k) in parsed.items()}
 
@@ -76,4 +90,4 @@ def evaluate(
         ranking = Ranking.from_scores(ranking, depth + int(trial.removed.sum(axis=1).max()))
     protocol.check(ranking, len(dataset.test), dataset.label_space.size, "the predictions")
     kept = protocol.remove(ranking, trial.removed, depth)
-    return score(Outcome(kept, trial.truth, dataset.label_space.inverse_propensities), keys)
+    return score(outcome_of(kept, trial.truth, dataset), keys)

@@ -10,12 +10,19 @@ _METRICS = {
     "P": "plain:Precision",
     "R": "plain:Recall",
     "nDCG": "plain:NDCG",
+    "MAP": "plain:MeanAveragePrecision",
     "PSP": "propensity_scored:Precision",
     "PSR": "propensity_scored:Recall",
     "PSnDCG": "propensity_scored:NDCG",
     "PSnDCG-matlab": "propensity_scored:MatlabNDCG",
     "coverage": "by_label:Coverage",
     "macro-F1": "by_label:MacroF1",
+    "unseen-P": "unseen:Precision",
+    "unseen-R": "unseen:Recall",
+    "unseen-nDCG": "unseen:NDCG",
+    "ECE": "confidence:CalibrationError",
+    "AP": "confidence:AveragePrecision",
+    **{f"R-at-P{percent}": f"confidence:RecallAt{percent}" for percent in (50, 70, 80, 90, 95, 99)},
 }
 
 

@@ -39,6 +39,18 @@ class NDCG(xbench.Metric):
         return _mean_of(outcome.hits[:, :k] @ discounts(k) / ideal_dcg(outcome, k))
 
 
+class MeanAveragePrecision(xbench.Metric):
+    """Mean average precision: the precision at each rank that holds a true label, averaged within each row.
+
+    The mean over rows of Σ h · P@rank / min(k, |y|). A row with no true label scores 0, and counts in the mean.
+    """
+
+    def terms(self, outcome: xbench.Outcome, k: int) -> Terms:
+        hits = outcome.hits[:, :k]
+        precisions = hits.cumsum(axis=1) / np.arange(1, k + 1)
+        return _mean_of((hits * precisions).sum(axis=1) / np.clip(outcome.true_counts, 1, k))
+
+
 def discounts(k: int) -> Vector:
     return 1 / np.log2(np.arange(k) + 2.0)
 
