@@ -1,8 +1,9 @@
 """The one scorer, for every learner and for predictions made elsewhere."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from scipy.sparse import csr_array
 
@@ -12,19 +13,61 @@ from xbench.errors import InputError
 from xbench.metric import Metric, Outcome
 from xbench.ranking import Ranking
 from xbench.registry.discovery import registry
+from xbench.registry.local_files import load_local_class
 
 DEFAULT_METRICS = ("P", "nDCG", "PSP", "PSnDCG")
 DEFAULT_KS = (1, 3, 5)
 MAX_DEPTH = 10_000
 
+MetricSpec: TypeAlias = str | type[Metric] | Metric
+_IN_FILE = re.compile(r"(?P<file>.+\.py):(?P<class>\w+)(?P<k>@.*)?")
+_own_metrics: dict[str, Metric] = {}
+"""The metrics that `metric_keys` was given as classes or files, by name, so that their keys work like any other."""
 
-def metric_keys(metrics: Iterable[str], ks: Iterable[int]) -> list[str]:
-    """Keys such as "P@1", for each metric at each k. A name that already has its k is kept as it is."""
+
+def metric_keys(metrics: Iterable[MetricSpec], ks: Iterable[int]) -> list[str]:
+    """Keys such as "P@1", for each metric at each k. A name that already has its k is kept as it is.
+
+    A class, an instance or "file.py:Class" is known by its class's name from then on, in this process.
+    """
     ks = sorted(set(ks))
-    keys = [key for name in metrics for key in ([name] if "@" in name else [f"{name}@{k}" for k in ks])]
+    own: dict[str, Metric] = {}
+    names = [_name_of(metric, own) for metric in metrics]
+    _own_metrics.update(own)
+    keys = [key for name in names for key in ([name] if "@" in name else [f"{name}@{k}" for k in ks])]
     for key in keys:
         parse_metric(key)
     return list(dict.fromkeys(keys))
+
+
+def _name_of(spec: MetricSpec, own: dict[str, Metric]) -> str:
+    """The metric's name, with its k if it has one. A metric that no plugin offers is added to `own`."""
+    metric, suffix = spec, ""
+    if isinstance(spec, str):
+        in_file = _IN_FILE.fullmatch(spec)
+        if spec.partition("@")[0].endswith(".py"):
+            raise InputError(f"say which class of {spec} is the metric, as in metrics.py:MyMetric")
+        if in_file is None:
+            return spec
+        metric, suffix = load_local_class(in_file["file"], in_file["class"]), in_file["k"] or ""
+    if isinstance(metric, type) and issubclass(metric, Metric):
+        offered = registry().name_of("metrics", metric)
+        if offered:
+            return offered + suffix
+        try:
+            metric = metric()
+        except TypeError as error:
+            raise InputError(f"{spec} cannot be made without arguments ({error}); give them defaults") from error
+    if not isinstance(metric, Metric):
+        raise InputError(f"{spec} is not a metric; make it a subclass of xbench.Metric")
+    name = type(metric).__name__
+    if type(metric).terms is Metric.terms and type(metric).value is Metric.value:
+        raise InputError(f"{name} computes nothing; define terms(outcome, k) or value(outcome, k)")
+    earlier = own.setdefault(name, metric)
+    is_same = type(earlier) is type(metric) and vars(earlier) == vars(metric)
+    if name in registry().names("metrics") or not is_same:
+        raise InputError(f"two metrics are called {name}; give each a class with a name of its own")
+    return name + suffix
 
 
 def parse_metric(key: str) -> tuple[Metric, int]:
@@ -32,7 +75,7 @@ def parse_metric(key: str) -> tuple[Metric, int]:
     name, _, k = key.rpartition("@")
     if not (name and k.isdecimal() and 1 <= int(k) <= MAX_DEPTH):
         raise InputError(f"'{key}' is not a metric at a k from 1 to {MAX_DEPTH:,}; write it as in PSP@5")
-    return registry().instance("metrics", name), int(k)
+    return _own_metrics[name] if name in _own_metrics else registry().instance("metrics", name), int(k)
 
 
 def lower_is_better(key: str) -> bool:
@@ -62,7 +105,7 @@ def evaluate(
     *,
     reveal: protocol.Level = 0,
     seed: int = 0,
-    metrics: Sequence[str] = DEFAULT_METRICS,
+    metrics: MetricSpec | Sequence[MetricSpec] = DEFAULT_METRICS,
     k: int | Sequence[int] = DEFAULT_KS,
 ) -> dict[str, float]:
     """Score predictions for a data set's test rows, as a run would.
@@ -74,7 +117,8 @@ def evaluate(
         dataset: The data set.
         reveal: The percentage of each row's labels that the predictor was shown, or "given".
         seed: The seed that chose the revealed labels.
-        metrics: Names such as "PSP", which are scored at each `k`, or keys such as "PSP@5".
+        metrics: Names such as "PSP", which are scored at each `k`, keys such as "PSP@5", or metrics of your own: a
+            class, an instance or "file.py:Class".
         k: One cut-off or several.
 
     Returns:
@@ -83,7 +127,9 @@ def evaluate(
     Raises:
         InputError: A metric or the level is unknown, or the ranking is malformed.
     """
-    keys = metric_keys([metrics] if isinstance(metrics, str) else metrics, [k] if isinstance(k, int) else k)
+    if isinstance(metrics, str | type | Metric):
+        metrics = [metrics]
+    keys = metric_keys(metrics, [k] if isinstance(k, int) else k)
     trial = protocol.trial(dataset, protocol.parse_level(reveal), seed)
     depth = deepest(keys)
     if not isinstance(ranking, Ranking):

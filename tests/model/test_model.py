@@ -77,9 +77,9 @@ def test_a_model_saved_by_the_first_release_predicts_the_same():
 
 def test_a_newer_format_is_refused_by_name(cli, tmp_path):
     header = shutil.copytree(VERSION_1, tmp_path / "model") / "model.json"
-    header.write_text(json.dumps(json.loads(header.read_text()) | {"version": 2}))
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"version": 3}))
     status, _, err = cli("predict", "model", "--text", "jam")
-    assert status == 2 and "xbench-model format version 2" in err and "upgrade" in err
+    assert status == 2 and "xbench-model format version 3" in err and "upgrade" in err
 
 
 def test_a_model_predicts_the_same_after_saving(model, saved):

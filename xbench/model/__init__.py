@@ -3,6 +3,7 @@
 A saved model is a folder:
 
 model.json      the format's version, the learner's name, the shape, and how the training data was read
+checksums.json  the size and checksum of each of the model's files (from version 2)
 labels.json     the labels' names, where they have any
 learner/        what `Learner.save` wrote
 featuriser/     what turns texts into features, where the model was trained on texts
@@ -26,10 +27,11 @@ from xbench.model.train import inductive, with_all_rows
 from xbench.registry.discovery import learner_name, registry
 from xbench.specs.parse import learner_class
 from xbench.storage.atomic import atomic_folder, check_free, read_versioned, write_json
+from xbench.storage.checksums import checksums, damaged, verify
 from xbench.storage.serialize import READ_ERRORS, NotPackable
 
-FORMAT, VERSION = "xbench-model", 1
-_CONTENTS = ("model.json", "labels.json", "learner", "featuriser")
+FORMAT, VERSION = "xbench-model", 2
+_CONTENTS = ("model.json", "labels.json", "learner", "featuriser", "checksums.json")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -144,6 +146,8 @@ class Model:
             if self.label_space.names is not None:
                 write_json(staged / "labels.json", self.label_space.names)
             write_json(staged / "model.json", header)
+            files = [path for path in staged.rglob("*") if path.is_file()]
+            write_json(staged / "checksums.json", checksums(staged, files))
 
 
 def load_model(path: str | os.PathLike[str], learner: type[Learner] | str | None = None) -> Model:
@@ -164,8 +168,11 @@ def load_model(path: str | os.PathLike[str], learner: type[Learner] | str | None
         raise InputError(f"there is no model folder {path}; `xbench train` makes one")
     header = read_versioned(folder / "model.json", FORMAT, VERSION)
     try:
-        fitted = _class_for(header, learner, folder).load(folder / "learner")
-        names = json.loads((folder / "labels.json").read_bytes()) if header["has_label_names"] else None
+        kind = _class_for(header, learner, folder)
+        if header["version"] > 1:
+            _verify(folder)
+        fitted = kind.load(folder / "learner")
+        names = _label_names(folder / "labels.json", header["labels"]) if header["has_label_names"] else None
         return Model(
             learner=fitted,
             label_space=LabelSpace(header["labels"], names=names),
@@ -176,12 +183,31 @@ def load_model(path: str | os.PathLike[str], learner: type[Learner] | str | None
     except InputError:
         raise
     except READ_ERRORS as error:
-        raise InputError(f"the model in {folder} is damaged ({error!r}); restore it, or train it again") from error
+        raise damaged(folder, repr(error)) from error
 
 
 def replaceable(folder: Path) -> tuple[str, ...]:
     """The files that saving a model in this folder may replace: those of an earlier model."""
     return _CONTENTS if (folder / "model.json").is_file() else ()
+
+
+def _verify(folder: Path) -> None:
+    try:
+        verify(folder, dict(json.loads((folder / "checksums.json").read_bytes())))
+    except InputError:
+        raise
+    except READ_ERRORS as error:
+        raise damaged(folder / "checksums.json", repr(error)) from error
+
+
+def _label_names(file: Path, count: int) -> list[str]:
+    try:
+        names = list(json.loads(file.read_bytes()))
+    except READ_ERRORS as error:
+        raise damaged(file, repr(error)) from error
+    if len(names) != count:
+        raise damaged(file, f"it has {len(names):,} names for {count:,} labels")
+    return names
 
 
 def _class_for(header: Mapping[str, Any], given: type[Learner] | str | None, folder: Path) -> type[Learner]:
@@ -192,11 +218,11 @@ def _class_for(header: Mapping[str, Any], given: type[Learner] | str | None, fol
     if given is None:
         return registry().get("learners", name)
     kind = learner_class(given) if isinstance(given, str) else given
-    if name not in (learner_name(kind), kind.__name__):
-        raise InputError(
-            f"{folder} holds a {name}, not a {learner_name(kind)}; name the class that it was trained with"
-        )
-    return kind
+    if name in (learner_name(kind), kind.__name__):
+        return kind
+    if header["registered"] and registry().name_of("learners", kind) is None:
+        return registry().get("learners", name)  # a wrapper, which finds the given class now that it is imported
+    raise InputError(f"{folder} holds a {name}, not a {learner_name(kind)}; name the class that it was trained with")
 
 
 def _save_learner(learner: Learner, folder: Path) -> None:

@@ -1,5 +1,11 @@
-"""The default `Learner.save` and `Learner.load`: a folder of JSON and npz, with a format version."""
+"""The default `Learner.save` and `Learner.load`. A learner's state is a folder:
 
+learner.json    the format's version, the parameters and fitted attributes, and (from version 2) the arrays' checksum
+arrays.npz      the arrays that it names
+wrapped/N/      (from version 2) a wrapped learner that has its own `save` or `load`
+"""
+
+import itertools
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,10 +14,12 @@ from typing import Any, TypeVar
 from xbench.errors import InputError
 from xbench.parameters import Configurable, parameters
 from xbench.registry.discovery import learner_name, registry
-from xbench.storage.atomic import read_versioned, write_json
+from xbench.storage import version_1
+from xbench.storage.atomic import atomic_folder, read_versioned, write_json
+from xbench.storage.checksums import checksums, damaged, verify
 from xbench.storage.serialize import READ_ERRORS, Arrays, NotPackable, load_arrays, pack, save_arrays, unpack
 
-FORMAT, VERSION = "xbench-learner", 1
+FORMAT, VERSION = "xbench-learner", 2
 
 L = TypeVar("L", bound=Configurable)
 
@@ -19,11 +27,18 @@ L = TypeVar("L", bound=Configurable)
 def save_learner(learner: Configurable, folder: Path) -> None:
     arrays: Arrays = {}
     try:
-        state = _pack_learner(learner, arrays)
+        state = _Writer(folder).pack_learner(learner, arrays)
     except NotPackable as error:
         raise NotPackable(f"{type(learner).__name__} needs a save() and load() of its own: {error}") from None
     save_arrays(folder / "arrays.npz", arrays)
-    write_json(folder / "learner.json", {"format": FORMAT, "version": VERSION, **state})
+    files = checksums(folder, [folder / "arrays.npz"])
+    write_json(folder / "learner.json", {"format": FORMAT, "version": VERSION, "files": files, **state})
+
+
+def check_parameters(learner: Configurable) -> None:
+    """Raise `NotPackable` if the learner's parameters already show that the default `save` will fail."""
+    if not _saves_itself(type(learner)):
+        _Writer(None).pack_learner(learner, {})
 
 
 def saved_class(folder: Path) -> Any:
@@ -36,44 +51,114 @@ def load_learner(cls: type[L], folder: Path) -> L:
     try:
         if header["learner"] not in (learner_name(cls), cls.__name__):
             raise InputError(f"{folder} holds a {header['learner']}, not a {learner_name(cls)}; load it with its class")
-        return _unpack_learner(cls, header, load_arrays(folder / "arrays.npz"))
+        if header["version"] > 1:
+            verify(folder, header["files"])
+        return _Reader(folder, header["version"]).unpack_learner(cls, header, load_arrays(folder / "arrays.npz"))
     except InputError:
         raise
-    except READ_ERRORS as error:
-        raise InputError(f"the model in {folder} is damaged ({error!r}); save it again") from error
+    except (*READ_ERRORS, AttributeError, IndexError) as error:
+        raise damaged(folder / "arrays.npz", f"or else learner.json is: {error}") from error
 
 
-def _pack_learner(learner: Configurable, arrays: Arrays) -> dict[str, Any]:
-    def describe(value: Any) -> Any:
-        if isinstance(value, Configurable):
-            own: Arrays = {}
-            return "learner", _pack_learner(value, own), own
-        if _is_named_tuple(type(value)) and _find_class(type(learner), type(value).__name__) is type(value):
-            return "record", type(value).__name__, value._asdict()
-        raise NotPackable(f"a {type(value).__name__} cannot be written as JSON and arrays")
+class _Writer:
+    """Packs a learner and those that it wraps. Without a folder it writes nothing."""
 
-    given = {name: getattr(learner, name) for name in parameters(type(learner))}
-    fitted = {name: value for name, value in vars(learner).items() if name.endswith("_") and name not in given}
-    return {
-        "learner": learner_name(type(learner)),
-        "parameters": {name: pack(value, arrays, describe) for name, value in given.items()},
-        "fitted": {name: pack(value, arrays, describe) for name, value in fitted.items()},
-    }
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._numbers = itertools.count()
+
+    def pack_learner(self, learner: Configurable, arrays: Arrays) -> dict[str, Any]:
+        def describe(value: Any, is_fitted: bool) -> Any:
+            if isinstance(value, Configurable):
+                return self._describe_learner(value, is_fitted or bool(_fitted_attributes(value)))
+            if isinstance(value, Path):
+                return "path", str(value)
+            if type(value) in (set, frozenset):
+                return type(value).__name__, list(value)
+            if _is_named_tuple(type(value)) and _find_class(type(learner), type(value).__name__) is type(value):
+                return "record", type(value).__name__, value._asdict()
+            raise NotPackable(f"a {type(value).__name__} cannot be written as JSON and arrays")
+
+        def pack_all(values: dict[str, Any], is_fitted: bool) -> dict[str, Any]:
+            return {name: pack(value, arrays, lambda part: describe(part, is_fitted)) for name, value in values.items()}
+
+        given = {name: getattr(learner, name) for name in parameters(type(learner))}
+        return {
+            "learner": learner_name(type(learner)),
+            "parameters": pack_all(given, is_fitted=False),
+            "fitted": pack_all(_fitted_attributes(learner), is_fitted=True),
+        }
+
+    def _describe_learner(self, learner: Any, is_fitted: bool) -> Any:
+        # A learner's own `save` may rely on a fit, so one that is only a parameter is stored as its settings.
+        if is_fitted and self._folder and _saves_itself(type(learner)):
+            number = next(self._numbers)
+            with atomic_folder(self._folder / "wrapped" / str(number)) as folder:
+                learner.save(folder)
+            return "wrapped", learner_name(type(learner)), number
+        own: Arrays = {}
+        return "learner", self.pack_learner(learner, own), own
 
 
-def _unpack_learner(cls: type[L], state: Any, arrays: Any) -> L:
-    def rebuild(description: Any) -> Any:
-        match description:
-            case "learner", inner, own:
-                inner_class = _find_class(cls, inner["learner"]) or registry().get("learners", inner["learner"])
-                return _unpack_learner(inner_class, inner, own)
-            case "record", name, fields if record := _find_class(cls, name):
-                return record(**fields)
-        raise ValueError(f"unknown part {description[1]!r}")
+class _Reader:
+    def __init__(self, folder: Path, version: int) -> None:
+        self._folder = folder
+        self._version = version
 
-    learner = cls(**{name: unpack(tree, arrays, rebuild) for name, tree in state["parameters"].items()})
-    vars(learner).update({name: unpack(tree, arrays, rebuild) for name, tree in state["fitted"].items()})
-    return learner
+    def unpack_learner(self, cls: type[L], state: Any, arrays: Arrays) -> L:
+        def rebuild(description: Any) -> Any:
+            match description:
+                case "learner", inner, own:
+                    return self.unpack_learner(self._wrapped_class(cls, inner["learner"]), inner, own)
+                case "wrapped", name, int(number):
+                    return self._wrapped_class(cls, name).load(self._folder / "wrapped" / str(number))
+                case "path", text:
+                    return Path(text)
+                case "set", items:
+                    return set(items)
+                case "frozenset", items:
+                    return frozenset(items)
+                case "record", name, fields if record := _find_class(cls, name):
+                    return record(**fields)
+            raise ValueError(f"unknown part {description[1]!r}")
+
+        given = {name: unpack(tree, arrays, rebuild) for name, tree in state["parameters"].items()}
+        fitted = {name: unpack(tree, arrays, rebuild) for name, tree in state["fitted"].items()}
+        if self._version == 1 and fitted and registry().name_of("learners", cls):
+            version_1.check(learner_name(cls), given | fitted)
+        learner = cls(**given)
+        vars(learner).update(fitted)
+        return learner
+
+    def _wrapped_class(self, owner: type[Configurable], name: str) -> Any:
+        """A class that a plugin offers or that the program has already imported. The folder cannot import one."""
+        found = _find_class(owner, name)
+        if found is None and name in registry().names("learners"):
+            found = registry().get("learners", name)
+        if found is None:
+            # The last one wins, as a notebook or an edited file defines its class again.
+            found = {cls.__name__: cls for cls in _subclasses(Configurable)}.get(name)
+        if found is None:
+            raise InputError(
+                f"{self._folder} wraps a {name}, which no plugin offers; name its class again, as FILE.py:{name}"
+            )
+        return found
+
+
+def _fitted_attributes(learner: Configurable) -> dict[str, Any]:
+    given = parameters(type(learner))
+    return {name: value for name, value in vars(learner).items() if name.endswith("_") and name not in given}
+
+
+def _saves_itself(cls: type) -> bool:
+    """Whether the class overrides `Learner.save` or `Learner.load`."""
+    return sum("save" in vars(base) or "load" in vars(base) for base in cls.__mro__) > 1
+
+
+def _subclasses(cls: type) -> Iterator[type]:
+    for subclass in cls.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)
 
 
 def _find_class(owner: type[Configurable], name: str) -> Any:

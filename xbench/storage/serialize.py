@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from xbench.matrices import check_indices
 from xbench.storage.atomic import atomic_write
 
 Arrays = dict[str, NDArray[Any]]
@@ -85,7 +84,10 @@ def unpack(tree: Any, arrays: Mapping[str, NDArray[Any]], other: Callable[[Any],
             return arrays[name][()]
         case "sparse", [kind, shape, *parts]:
             matrix = _COMPRESSED[kind](tuple(map(unpacked, parts)), shape=tuple(shape))
-            check_indices(matrix if matrix.format == "csr" else matrix.T, "the stored matrices")
+            # A kernel would follow a bad index without a word. SciPy's check skips a matrix that ends at offset 0.
+            matrix.check_format(full_check=True)
+            if not matrix.nnz and matrix.indptr.any():
+                raise ValueError("indptr must be a non-decreasing sequence")
             return matrix
         case "list", items:
             return list(map(unpacked, items))

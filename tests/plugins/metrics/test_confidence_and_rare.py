@@ -97,6 +97,13 @@ def test_unseen_labels_by_hand():
         value(replace(outcome, label_counts=None), "unseen-R@3")
 
 
+def test_the_tail_is_the_rarest_labels_with_a_fifth_of_the_training_labels():
+    outcome = outcome_of(
+        [[5, 4, 3, 2, 1]] * 2, [[1, 1, 0, 1, 1], [1, 0, 1, 0, 0]], label_counts=np.array([9, 2, 2, 1, 0])
+    )
+    assert value(outcome, "tail-R@3") == 2 / 4
+
+
 def test_evaluate_knows_which_labels_are_unseen():
     dataset = xbench.Dataset.from_arrays(None, [[1, 0]] * 3, None, [[0, 1], [1, 1]])
     assert xbench.evaluate([[0, 1], [1, 0]], dataset, metrics="unseen-R", k=1) == {"unseen-R@1": 0.5}
