@@ -6,6 +6,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
+_NO_BACKGROUND_NETWORK = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    *("--disable-quic", "--no-first-run", "--disable-gpu"),
+]
+
 
 def program(*names):
     """The path of the first of these programs that is installed. Without one a test skips, but in CI it fails."""
@@ -25,7 +30,7 @@ def page():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+        browser = playwright.chromium.launch(executable_path=chromium, args=_NO_BACKGROUND_NETWORK)
         page = browser.new_page(viewport={"width": 1366, "height": 800})
         page.errors, page.refused = [], []
 

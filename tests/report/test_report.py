@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 import xbench
 from tests.browser import program
 from tests.report import made
+from xbench.report.analysis.leaderboard import Leaderboard
 
 FORMATS = ("table", "html", "markdown", "latex", "csv")
 
@@ -57,6 +58,15 @@ def test_seeds_give_a_mean_and_a_spread_in_every_format(cli, folder):
     pattern = rf"{statistics.mean(values):.2f}\D*(±|pm\$){statistics.stdev(values):.2f}"
     for format in ("table", "html", "markdown", "latex"):
         assert re.search(pattern, cli("report", "--format", format, "--metrics", "P@1")[1]), format
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_caveats_and_the_method_are_in_every_format(cli, folder, format, monkeypatch):
+    monkeypatch.setattr(Leaderboard, "caveats", ["Half the rows are duplicates.", "Two results were left out."])
+    monkeypatch.setattr(Leaderboard, "method", "Tests resample 12 groups.")
+    made.add(folder, made.dataset(test_rows=40), "alone")
+    text = made.prose(cli("report", "--format", format)[1])
+    assert all(sentence in text for sentence in [*Leaderboard.caveats, Leaderboard.method])
 
 
 def test_data_sets_of_one_name_are_told_apart(cli, folder):

@@ -47,15 +47,12 @@ def test_a_data_set_keeps_its_learners_under_any_of_its_names(folder):
     assert board_of(folder, datasets=["new"]).variants == ["strong", "weak"]
 
 
-def test_the_legend_mentions_few_rows_and_a_single_seed(folder):
+def test_the_legend_mentions_a_single_seed(folder):
     for name, rows, seeds in (("few", 1, (0,)), ("enough", 30, (0, 1))):
         made.add(folder, made.dataset(name, rows), "a", seeds=(0, 1))
         made.add(folder, made.dataset(name, rows), "b", seeds=seeds)
-    assert accuracy.legend(board_of(folder, datasets=["few"]))[1:] == [
-        "A figure with no ± is from one seed.",
-        "With only 1 test row, the intervals are too narrow to trust.",
-    ]
-    assert accuracy.legend(board_of(folder, datasets=["enough"]))[1:] == []
+    assert "A figure with no ± is from one seed." in accuracy.legend(board_of(folder, datasets=["few"]))
+    assert "A figure with no ± is from one seed." not in accuracy.legend(board_of(folder, datasets=["enough"]))
 
 
 def test_messages_and_progress_spell_out_control_characters_alike(monkeypatch):

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from xbench.report.palette import Look
 
 MARKS = {"best": "*", "tied": "~", "": ""}
-TRANSDUCTIVE = "†"
+TRANSDUCTIVE, MERGED, LOWER_IS_BETTER = "†", "‡", "↓"
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Table:
     columns: list[Column]
     rows: list[Row]
     notes: list[str] = field(default_factory=list)
+    test: str = "paired tests, Holm-corrected, at 5%"
+    """What the marks for best and tied rest on."""
 
     @property
     def has_groups(self) -> bool:
@@ -86,6 +88,16 @@ class Paragraph:
 @dataclass(frozen=True)
 class Bullets:
     items: list[str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A conclusion, which every format sets apart, with all that qualifies it."""
+
+    text: str
+    answers: dict[str, str] = field(default_factory=dict)
+    """Short answers to further questions, by topic."""
+    caveats: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -149,7 +161,7 @@ class Example:
     predicted: dict[str, list[tuple[str, bool]]]
 
 
-Block = Heading | Paragraph | Bullets | Command | Table | Chart | Example
+Block = Heading | Paragraph | Bullets | Verdict | Command | Table | Chart | Example
 
 
 @dataclass(frozen=True)
@@ -165,6 +177,7 @@ class Document:
     """A whole report, for the formats that make a page of it."""
 
     title: str
-    verdicts: list[str]
+    opening: list[Block]
+    """What comes before the chapters: the overall result, or the verdict on the only data set."""
     chapters: list[Chapter]
     looks: dict[str, Look] = field(default_factory=dict)

@@ -80,7 +80,7 @@ def for_page(boards: Sequence[Leaderboard], all_results: Sequence[Result], *, wi
     learners = counted(len({variant for board in boards for variant in board.variants}), "learner")
     title = f"{learners} on {listed((board.title for board in boards), most=4)}" if boards else "No results yet"
     palette = looks(result.variant for result in all_results)
-    return Document(title, [verdict.text(board) for board in boards], list(chapters.values()), palette)
+    return Document(title, [verdict.of(board) for board in boards], list(chapters.values()), palette)
 
 
 def _page_blocks(board: Leaderboard, slug: str, is_charted: bool) -> Iterator[Block]:

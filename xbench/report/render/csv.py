@@ -17,6 +17,7 @@ COLUMNS = (
     *("status", "reason", "transductive", "filtered"),
     *(cost.field for cost in COSTS),
     *("fingerprint", "propensity_a", "propensity_b", "source"),
+    *("caveats", "method"),
 )
 Line = dict[str, Any]
 
@@ -30,11 +31,12 @@ def of_publication(name: str, publication: Publication) -> str:
 
 
 def _board_lines(board: Leaderboard) -> Iterator[Line]:
+    shared = {"dataset": board.title, "caveats": " ".join(board.caveats), "method": board.method}
     for variant in board.variants:
         for level in board.levels:
             for result in board.by_variant[variant]:
                 if result.reveal == level:
-                    about = {column: getattr(result, column, None) for column in COLUMNS} | {"dataset": board.title}
+                    about = {column: getattr(result, column, None) for column in COLUMNS} | shared
                     yield from (about | figures for figures in list(_figures(board, result)) or [{}])
     for line in _published_lines(board.publication) if board.publication else ():
         if (line["reveal"], line["metric"]) in board.columns:

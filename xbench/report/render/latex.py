@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from xbench.report.blocks import Block, Bullets, Cell, Chapter, Command, Document, Heading, Paragraph, Row, Table
+from xbench.report.blocks import Block, Bullets, Cell, Command, Document, Heading, Paragraph, Row, Table, Verdict
 from xbench.util.text import printable
 
 _PREAMBLE = r"""\documentclass{article}
@@ -10,7 +10,6 @@ _PREAMBLE = r"""\documentclass{article}
 \usepackage{booktabs}
 \usepackage{graphicx}
 \begin{document}"""
-_LEGEND = " Bold is the best; underlined is not distinguishable from it (paired tests, Holm-corrected, at 5%)."
 _ROWS_PER_PAGE = 40
 _MAX_FLOATS = 12
 # These spellings print correctly in LaTeX's default font encoding, so they work in any paper.
@@ -26,6 +25,8 @@ _ESCAPES = {
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
     "†": r"$^\dagger$",
+    "‡": r"$^\ddagger$",
+    "↓": r"$\downarrow$",
     "±": r"$\pm$",
     "×": r"$\times$",
 }
@@ -33,9 +34,9 @@ _ACCENTED = set("ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàá�
 
 
 def render(document: Document) -> str:
-    parts = [_PREAMBLE, f"\\section*{{{escaped(document.title)}}}", *map(escaped, document.verdicts)]
+    parts = [_PREAMBLE, f"\\section*{{{escaped(document.title)}}}", *_flow("", document.opening)]
     for chapter in document.chapters:
-        parts += _chapter(chapter)
+        parts += [rf"\subsection*{{{escaped(chapter.title)}}}", *_flow(chapter.title, chapter.blocks)]
     return "\n\n".join([*parts, r"\end{document}"]) + "\n"
 
 
@@ -47,17 +48,17 @@ def escaped(text: str) -> str:
     ).replace("--", "-{}-")
 
 
-def _chapter(chapter: Chapter) -> Iterator[str]:
-    yield rf"\subsection*{{{escaped(chapter.title)}}}"
+def _flow(dataset: str, blocks: Sequence[Block]) -> Iterator[str]:
     floats = 0
-    for part in (part for block in chapter.blocks for part in _parts(chapter.title, block)):
+    for part in (part for block in blocks for part in _parts(dataset, block)):
         # LaTeX can hold back only so many tables, and would let them float past the headings that follow.
         if floats == _MAX_FLOATS or (floats and part.startswith(r"\subsubsection")):
             yield r"\clearpage"
             floats = 0
         yield part
         floats += part.startswith(r"\begin{table}")
-    yield r"\clearpage"
+    if floats:
+        yield r"\clearpage"
 
 
 def _parts(dataset: str, block: Block) -> Iterator[str]:
@@ -69,6 +70,11 @@ def _parts(dataset: str, block: Block) -> Iterator[str]:
         case Bullets():
             items = (rf"\item {escaped(item)}" for item in block.items)
             yield "\n".join([r"\begin{itemize}", *items, r"\end{itemize}"])
+        case Verdict():
+            yield escaped(block.text)
+            if block.answers:
+                yield from _parts(dataset, Bullets([f"{topic}: {answer}" for topic, answer in block.answers.items()]))
+            yield from (rf"\noindent\textbf{{Caution:}} {escaped(caveat)}" for caveat in block.caveats)
         case Command():
             yield rf"\begin{{flushleft}}\small\ttfamily {_breakable(block.text)}\end{{flushleft}}"
         case Table():
@@ -82,7 +88,8 @@ def _breakable(command: str) -> str:
 
 
 def _table(dataset: str, table: Table, rows: Sequence[Row]) -> str:
-    caption = f"{dataset}. {table.title}.{_LEGEND * table.is_marked} {' '.join(table.notes)}".strip()
+    legend = f"Bold is the best; underlined is not distinguishable from it ({table.test})." if table.is_marked else ""
+    caption = " ".join(filter(None, [dataset and f"{dataset}.", f"{table.title}.", legend, *table.notes]))
     lines = [
         r"\begin{table}[!htbp]",
         r"\centering\small\setlength{\tabcolsep}{4pt}",

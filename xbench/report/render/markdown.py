@@ -4,10 +4,21 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from xbench.report.blocks import Block, Bullets, Cell, Chart, Command, Document, Example, Heading, Paragraph, Table
+from xbench.report.blocks import (
+    Block,
+    Bullets,
+    Cell,
+    Chart,
+    Command,
+    Document,
+    Example,
+    Heading,
+    Paragraph,
+    Table,
+    Verdict,
+)
 from xbench.util.text import printable
 
-_LEGEND = "**Bold** is the best, and *italic* is not distinguishable from it (paired tests, Holm-corrected, at 5%)."
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # An underscore inside a word is never emphasis. The last two would make a bare address into a link.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#<>&]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
@@ -16,7 +27,8 @@ _LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?= )")
 
 def render(document: Document, chart_prefix: str = "") -> str:
     """Return the document as Markdown. Each chart is a link to the file `chart_prefix` + its name + ".svg"."""
-    parts = [f"# {escaped(document.title)}", *map(escaped, document.verdicts)]
+    parts = [f"# {escaped(document.title)}"]
+    parts += [part for block in document.opening for part in _parts(block, chart_prefix)]
     for chapter in document.chapters:
         parts.append(f"## {escaped(chapter.title)}")
         parts += [part for block in chapter.blocks for part in _parts(block, chart_prefix)]
@@ -36,6 +48,11 @@ def _parts(block: Block, chart_prefix: str) -> Iterator[str]:
             yield escaped(block.text)
         case Bullets():
             yield "\n".join(f"- {escaped(item)}" for item in block.items)
+        case Verdict():
+            yield escaped(block.text)
+            if block.answers:
+                yield "\n".join(f"- **{topic}:** {escaped(answer)}" for topic, answer in block.answers.items())
+            yield from (f"> **Caution:** {escaped(caveat)}" for caveat in block.caveats)
         case Command():
             yield f"```sh\n{block.text}\n```"  # no line of a command starts with a user's text, so none ends the fence
         case Chart():
@@ -46,7 +63,8 @@ def _parts(block: Block, chart_prefix: str) -> Iterator[str]:
         case Table():
             yield f"### {escaped(block.title)}"
             yield _table(block)
-            yield from [_LEGEND] * block.is_marked
+            if block.is_marked:
+                yield f"**Bold** is the best, and *italic* is not distinguishable from it ({block.test})."
             yield from map(escaped, block.notes)
 
 

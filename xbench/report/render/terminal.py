@@ -10,12 +10,11 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from xbench.report.blocks import MARKS, Block, Bullets, Cell, Heading, Paragraph, Table
+from xbench.report.blocks import MARKS, Block, Bullets, Cell, Heading, Paragraph, Table, Verdict
 from xbench.util.text import printable
 
 _STYLES = {"best": "bold green", "tied": "green", "": ""}
-_LEGEND = "* Best.  ~ Not distinguishable from it (paired tests, Holm-corrected, at 5%)."
-_ASCII_SUBSTITUTES = str.maketrans("─†±", "-^+")
+_ASCII_SUBSTITUTES = str.maketrans("─†‡↓±", "-^#v+")
 _MIN_NAME_WIDTH = 12
 _MIN_TEXT_WIDTH = 24
 
@@ -47,12 +46,19 @@ def _lines(block: Block, width: int) -> Iterator[Text]:
         case Bullets():
             for item in block.items:
                 yield from _wrapped(f"- {item}", width, indent="  ")
+        case Verdict():
+            yield from _wrapped(block.text, width, "bold")
+            for topic, answer in block.answers.items():
+                yield from _wrapped(f"- {topic}: {answer}", width, indent="  ")
+            for caveat in block.caveats:
+                yield from _wrapped(f"Caution: {caveat}", width, "yellow", indent="  ")
         case Table():
             yield from _wrapped(block.title, width, "bold")
             for number, part in enumerate(_parts(block, width)):
                 yield from [Text()] * (number > 0)
                 yield from _table_lines(part, width)
-            for note in [_LEGEND] * block.is_marked + block.notes:
+            legend = [f"* Best.  ~ Not distinguishable from it ({block.test})."] if block.is_marked else []
+            for note in legend + block.notes:
                 yield from _wrapped(note, width, "dim", indent="  ")
 
 

@@ -4,17 +4,15 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from xbench.protocol import Level, ascending
-from xbench.report.analysis import sampled_rescoring
 from xbench.report.analysis.leaderboard import Leaderboard, Standing
 from xbench.report.analysis.metric_keys import families, k_of
 from xbench.report.analysis.published import Publication
 from xbench.report.blocks import TRANSDUCTIVE, Cell, Column, Row, Table
-from xbench.report.formatting import counted, level_name, level_phrase, listed, p_value, percent
+from xbench.report.formatting import level_name, level_phrase, p_value, percent
 
 Layout = Mapping[tuple[Level, str], Column]
 """The level and the metric that each column shows."""
 
-_FEW_ROWS = 30
 _NO_FIGURE = {"ok": "n/a", "out-of-memory": "memory"}
 
 
@@ -78,16 +76,8 @@ def legend(board: Leaderboard) -> list[str]:
         lines.append(f"A learner's figure is the mean ± the standard deviation over {how_many} seeds.")
         if any(standing.spread is None for standing in standings):
             lines.append("A figure with no ± is from one seed.")
-    rows = board.results[0].shape["test_rows"]
-    if rows < _FEW_ROWS and any(each.interval for each in standings):
-        lines.append(f"With only {counted(rows, 'test row')}, the intervals are too narrow to trust.")
-    untested = [key for (_, key), column in board.columns.items() if any(not each.interval for each in column.values())]
-    if untested:
-        lines.append(f"Intervals and tests need per-row terms, which are missing for {listed(families(untested))}.")
-    if board.is_sampled:
-        lines.append(
-            f"Intervals are estimated from the first {sampled_rescoring.ROWS:,} test rows; `xbench report` uses all."
-        )
+    if standings:
+        lines.append(board.method)
     if board.publication:
         credit = _credit(board.publication, _counterparts(board), board.columns)
         lines += [credit, *board.publication.caveats] if credit else []

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 
 from xbench.report.analysis.leaderboard import Leaderboard, Standing
-from xbench.report.blocks import Paragraph
+from xbench.report.blocks import Verdict
 from xbench.report.formatting import level_phrase, listed, percent, sentence
 
 
-def conclusion(board: Leaderboard) -> Iterator[Paragraph]:
-    """Yield the verdict that ends a data set's tables in the terminal, if learners were compared."""
-    if len(board.leaders) > 1:
-        yield Paragraph(text(board))
+def conclusion(board: Leaderboard) -> Iterator[Verdict]:
+    """Yield the verdict that ends a data set's tables in the terminal, if there is a comparison or a caveat."""
+    if len(board.leaders) > 1 or board.caveats:
+        yield of(board)
+
+
+def of(board: Leaderboard) -> Verdict:
+    return Verdict(text(board), caveats=board.caveats)
 
 
 def text(board: Leaderboard) -> str:
