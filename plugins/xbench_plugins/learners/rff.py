@@ -11,9 +11,10 @@ import xbench
 from xbench_plugins.kernels.arrays import row_norms, to_kernel
 from xbench_plugins.kernels.dense import multiply
 from xbench_plugins.learners.pdsparse.learner import PDSparse
+from xbench_plugins.learners.wrapper import Wrapper
 
 
-class RandomFourierFeatures(xbench.Learner):
+class RandomFourierFeatures(Wrapper):
     """Runs another learner on random features whose inner products approximate the kernel exp(−gamma |x − x'|²).
 
     Rahimi and Recht, "Random Features for Large-Scale Kernel Machines", NIPS 2007, in the form with a sine and a cosine
@@ -30,13 +31,7 @@ class RandomFourierFeatures(xbench.Learner):
     """How narrow the kernel is. None gives one over the rows' mean squared distance from their centre."""
 
     needs_features = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not isinstance(self.learner, xbench.Learner):
-            raise xbench.InputError(f"rff: learner={self.learner!r} is not a learner; pass an xbench.Learner")
-        for trait in ("transductive", "deterministic", "needs_text", "warm_up"):
-            setattr(self, trait, getattr(self.learner, trait))
+    accepts_dense = False
 
     def fit(self, task: xbench.Task) -> Self:
         features = task.train.features
@@ -45,19 +40,12 @@ class RandomFourierFeatures(xbench.Learner):
         self.gamma_ = self.gamma or 1 / _variance(features)
         random = np.random.default_rng(self.random_state)
         self.directions_ = random.standard_normal((features.shape[1], self.frequencies), np.float32)
-        queries = None if task.queries is None else self._mapped(task.queries)
-        self.fitted_ = replace(self.learner, random_state=self.random_state, n_jobs=self.n_jobs)
-        self.fitted_.fit(replace(task, train=self._mapped(task.train), queries=queries))
-        return self
-
-    def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
-        self.fitted_.n_jobs = self.n_jobs  # a loaded model may be given other threads than it was fitted on
-        return self.fitted_.rank(self._mapped(queries), k)
+        return super().fit(task)
 
     def diagnostics(self) -> dict[str, float | str]:
-        return {**self.fitted_.diagnostics(), "gamma": self.gamma_}
+        return {**super().diagnostics(), "gamma": self.gamma_}
 
-    def _mapped(self, rows: xbench.Rows) -> xbench.Rows:
+    def _transform(self, rows: xbench.Rows) -> xbench.Rows:
         angles = multiply(to_kernel(rows.features * np.sqrt(2 * self.gamma_)), self.directions_, self.n_jobs)
         features = np.hstack([np.cos(angles), np.sin(angles)])
         features /= np.sqrt(self.frequencies)
