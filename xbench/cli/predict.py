@@ -28,7 +28,16 @@ def command(
     known_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Each row's known labels, as `data reveal` writes them.")
     ] = None,
-    k: Annotated[int, typer.Option("-k", min=1, metavar="N", help="The number of labels for each row.")] = 5,
+    k: Annotated[
+        int | None,
+        typer.Option(
+            "-k", min=1, metavar="N", help="The most labels for a row.", show_default="5, or 20 under a threshold"
+        ),
+    ] = None,
+    no_threshold: Annotated[
+        bool,
+        typer.Option("--no-threshold", help="Give the k best labels, ignoring the threshold of train --precision."),
+    ] = False,
     spec: Annotated[
         str | None, typer.Option("--learner", "-l", metavar="FILE.py:CLASS", help="The class, if no plugin offers it.")
     ] = None,
@@ -59,7 +68,7 @@ def command(
     labels = queries.labels + predictor.known_matrix([shared] * len(queries))
     if known_file:
         labels += read_scores(known_file, len(queries), model.label_space) != 0
-    rows = predictor.predict(replace(queries, labels=labels), k)
+    rows = predictor.predict(replace(queries, labels=labels), k, not no_threshold)
     sys.stdout.writelines(_json_lines(rows) if as_json else map(_pair_line, rows))
 
 

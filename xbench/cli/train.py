@@ -19,6 +19,17 @@ def command(
     ] = None,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The model's folder.")] = Path("xbench-model"),
     all_rows: Annotated[bool, typer.Option("--all-rows", help="Fit on the test rows too.")] = False,
+    precision: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Store a threshold at which this share of the labels is right, as in 0.9."),
+    ] = None,
+    reveal: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LEVEL",
+            help="The percentage of a new row's labels that will be known, for --precision and --from-results.",
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="The learner's seed.")] = 0,
     threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Threads.", show_default="all cores")] = None,
     from_results: Annotated[
@@ -27,13 +38,11 @@ def command(
     variant: Annotated[
         str | None, typer.Option(metavar="NAME", help="The result's variant.", rich_help_panel=_FROM_RESULTS)
     ] = None,
-    reveal: Annotated[
-        str | None, typer.Option(metavar="LEVEL", help="The level that was tuned for.", rich_help_panel=_FROM_RESULTS)
-    ] = None,
     *,
     read_options: dict[str, Any],
 ) -> None:
     """Fit a learner, and save it with its vectoriser and label names for `xbench predict`."""
+    import re
     import shlex
     from dataclasses import replace
 
@@ -42,24 +51,27 @@ def command(
     from xbench.cli.console import err, say
     from xbench.data import load_dataset
     from xbench.errors import InputError
-    from xbench.model import Model, replaceable
+    from xbench.model import Model
+    from xbench.model.folder import check_can_save
     from xbench.model.train import inductive
     from xbench.protocol import parse_level
     from xbench.registry.discovery import learner_name
     from xbench.results.lookup import recall_learner
     from xbench.runner.process.resources import usable_cores
-    from xbench.specs.parse import parse_spec
-    from xbench.storage.atomic import check_free
 
-    if from_results is None and (variant or reveal):
-        raise InputError("--variant and --reveal choose a stored result; name its folder with --from-results")
-    check_free(out, replaceable(out))
+    if from_results is None and variant:
+        raise InputError("--variant chooses a stored result; name its folder with --from-results")
+    if from_results is None and precision is None and reveal:
+        raise InputError("--reveal chooses a stored result or a threshold; add --from-results or --precision")
     level = None if reveal is None else parse_level(reveal)
     if from_results is None:
-        learner, dataset = inductive(spec or "swiftxml"), load_dataset(data, **read_options)
+        learner = inductive(spec or "swiftxml")
+        check_can_save(out, learner)
+        dataset = load_dataset(data, **read_options)
     else:
         dataset = load_dataset(data, **read_options)
         learner, result = recall_learner(from_results, dataset, spec, variant, level, seed)
+        check_can_save(out, learner)
         say(f"Using the parameters of {result.variant} at level {result.reveal}: {result.params}")
     learner = replace(learner, random_state=seed, n_jobs=threads or usable_cores())
     with Progress(console=err, transient=True, disable=not err.is_terminal) as bar:
@@ -69,13 +81,18 @@ def command(
             dataset,
             all_rows=all_rows,
             progress=lambda done, total: bar.update(task, completed=done, total=total),
+            precision=precision,
+            reveal=level,
         )
     model.save(out)
     if all_rows:
         rows = f"all {len(dataset.train) + len(dataset.test):,} rows"
     else:
         rows = f"{len(dataset.train):,} training rows (--all-rows adds {len(dataset.test):,} more)"
-    name, _ = parse_spec(spec or "")
-    local = ["-l", name] if ".py:" in name else []
+    in_file = re.search(r"[^=]+?\.py:\w+", spec or "")
+    local = ["-l", in_file[0]] if in_file else []
     say(f"Saved {learner_name(type(learner))}, fitted on {rows}, in {out}")
+    if model.thresholds is not None:
+        for line in model.thresholds.summary():
+            say(line)
     say(f"To use it: {shlex.join(['xbench', 'predict', str(out), 'FILE', *local])}")

@@ -8,22 +8,26 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
 
 from xbench import protocol
 from xbench.data import prepare_rows
 from xbench.data.label_names import LabelIndex
-from xbench.dataset import Featuriser, Rows
+from xbench.dataset import Featuriser, LabelSpace, Rows
 from xbench.errors import InputError
 from xbench.learner import Learner
 from xbench.matrices import as_features, as_labels, empty
+from xbench.model import threshold
 from xbench.ranking import PAD, Ranking
 from xbench.registry.discovery import learner_name
 from xbench.scoring import MAX_DEPTH
 
 Known: TypeAlias = Iterable[Iterable[str | int]] | sparse.sparray | sparse.spmatrix
 Predictions: TypeAlias = list[list[tuple[str, float]]]
+
+_DEFAULT_K = 5
 
 logger = logging.getLogger(__name__)
 
@@ -33,10 +37,24 @@ class Predictor:
     """The steps of `Model.predict`. The command line calls them one by one, as it reads its own rows."""
 
     learner: Learner
-    label_names: Sequence[str]
+    label_space: LabelSpace
     features: int
     featuriser: Featuriser | None
     read_options: Mapping[str, Any]
+    thresholds: threshold.Thresholds | None
+
+    @cached_property
+    def label_names(self) -> Sequence[str]:
+        return self.label_space.names or tuple(map(str, range(self.label_space.size)))
+
+    @property
+    def default_k(self) -> int:
+        return _DEFAULT_K if self.thresholds is None else threshold.DEPTH
+
+    def input_columns(self) -> dict[str, str]:
+        """The names and types of the columns that a table of new rows needs. Empty if the model takes a matrix."""
+        reads_texts = self.featuriser is not None or self.learner.needs_text
+        return {"text": "string"} if reads_texts else {}
 
     def queries(self, inputs: Any, known: Known | None) -> Rows:
         """Build the rows to rank from texts, a feature matrix or None, and from each row's known labels."""
@@ -51,14 +69,14 @@ class Predictor:
         features = self._checked_features(inputs) if texts is None else self._no_features(texts)
         count = features.shape[0]
         if labels is None:
-            labels = empty(count, len(self.label_names))
+            labels = empty(count, self.label_space.size)
         elif labels.shape[0] != count:
             raise InputError(f"there are {count} rows but known labels for {labels.shape[0]}; give a list for each row")
         rows = Rows(features, labels, texts)
         return prepare_rows(rows, self.featuriser, self.read_options) if count else rows
 
     def known_matrix(self, known: Known) -> csr_array:
-        size = len(self.label_names)
+        size = self.label_space.size
         if sparse.issparse(known):
             matrix = as_labels(known, "the known labels")
             if matrix.shape[1] != size:
@@ -71,16 +89,40 @@ class Predictor:
         labels = np.array([label for row in rows for label in row], np.int32)
         return as_labels(csr_array((np.ones(len(labels)), labels, starts), shape=(len(rows), size)))
 
-    def predict(self, queries: Rows, k: int) -> Predictions:
-        ranking = rank_new_labels(self.learner, queries, k)
-        has_features = (queries.features != 0).sum(axis=1) > 0
-        blank = ~has_features & (np.diff(queries.labels.indptr) == 0)
+    def predict(self, queries: Rows, k: int | None, use_threshold: bool = True) -> Predictions:
+        if self.thresholds is not None and use_threshold:
+            least_scores = self._least_scores(self.thresholds, queries)
+            ranking = rank_new_labels(self.learner, queries, threshold.DEPTH if k is None else min(k, threshold.DEPTH))
+            labels = np.where(ranking.scores >= least_scores[:, None], ranking.labels, PAD)
+        else:
+            self._warn_of_blank_rows(queries)
+            ranking = rank_new_labels(self.learner, queries, _DEFAULT_K if k is None else k)
+            labels = ranking.labels
+        names = self.label_names
+        return [
+            [(names[label], score) for label, score in zip(row, scores, strict=True) if label != PAD]
+            for row, scores in zip(labels.tolist(), ranking.scores.tolist(), strict=True)
+        ]
+
+    def _least_scores(self, thresholds: threshold.Thresholds, queries: Rows) -> NDArray[np.float64]:
+        """The score that each row's labels must reach. It is NaN, which no score reaches, if the row gets none."""
+        is_warm = np.diff(queries.labels.indptr) > 0
+        least = np.full(len(queries), np.nan)
+        for own, rows, kind in ((thresholds.cold, ~is_warm, "without"), (thresholds.warm, is_warm, "with")):
+            if own is not None:
+                least[rows] = own.score
+            elif rows.any():
+                logger.warning("the model has no threshold for rows %s known labels, so %d get none", kind, rows.sum())
+        if self.featuriser is not None or not self.learner.needs_text:
+            least[threshold.lacks_features(queries)] = np.nan
+        return least
+
+    def _warn_of_blank_rows(self, queries: Rows) -> None:
+        blank = np.diff(queries.labels.indptr) == 0
+        if self.features:
+            blank &= threshold.lacks_features(queries)
         if blank.any() and not self.learner.needs_text:
             logger.warning("%d of %d rows have no feature or label that the model knows", blank.sum(), len(queries))
-        return [
-            [(self.label_names[label], score) for label, score in zip(labels, scores, strict=True) if label != PAD]
-            for labels, scores in zip(ranking.labels.tolist(), ranking.scores.tolist(), strict=True)
-        ]
 
     def _checked_features(self, inputs: Any) -> Any:
         features = as_features(inputs)
@@ -142,4 +184,6 @@ def rank_new_labels(learner: Learner, queries: Rows, k: int) -> Ranking:
     """Rank the k best labels of each query, leaving out its known labels."""
     if not 1 <= k <= MAX_DEPTH:
         raise InputError(f"k must be from 1 to {MAX_DEPTH:,}, not {k}")
-    return protocol.rank_in_batches(learner.rank, queries, queries.labels, k, learner_name(type(learner)))
+    return protocol.rank_in_batches(
+        learner.rank, queries, queries.labels, k, learner_name(type(learner)), learner.batched
+    )

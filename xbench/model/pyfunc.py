@@ -1,0 +1,41 @@
+"""What `mlflow.pyfunc.load_model` calls. Saved models name this module, so it must never move."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from mlflow.exceptions import MlflowException
+
+from xbench.errors import InputError
+from xbench.model import Model, load_model
+from xbench.model.mlflow_files import KNOWN_COLUMN
+
+
+@dataclass(frozen=True)
+class _PyfuncModel:
+    model: Model
+
+    def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """Return a row for each row of the input, with a list of `labels` and a list of their `scores`."""
+        inputs, known = model_input, None
+        if isinstance(inputs, pd.DataFrame) and KNOWN_COLUMN in inputs:
+            # A request that leaves the field out of some rows gives NaN there.
+            known = [list(cell) if pd.api.types.is_list_like(cell) else [] for cell in inputs[KNOWN_COLUMN]]
+            inputs = inputs.drop(columns=KNOWN_COLUMN) if inputs.shape[1] > 1 else None
+        try:
+            rows = self.model.predict(inputs, known, (params or {}).get("k"))
+        except InputError as error:  # so that the server answers 400 with the message, and no traceback
+            raise MlflowException.invalid_parameter_value(str(error)) from error
+        columns = {
+            "labels": [[label for label, _ in row] for row in rows],
+            "scores": [[score for _, score in row] for row in rows],
+        }
+        return pd.DataFrame(columns, index=getattr(model_input, "index", None))
+
+    def get_raw_model(self) -> Model:
+        return self.model
+
+
+def _load_pyfunc(path: str) -> _PyfuncModel:
+    return _PyfuncModel(load_model(path))
