@@ -105,7 +105,7 @@ class Model:
             inputs: A list of texts, a DataFrame with the training table's columns, a matrix of features, or None to
                 predict from `known` alone.
             known: A list of label names for each row, or a sparse rows × labels matrix.
-            k: The most labels to return for a row. The default is 5. Under a threshold it is 20, which is also the limit.
+            k: The most labels to return for a row. The default is 5; under a threshold, both it and the limit are 20.
             use_threshold: False gives the k best labels even if the model was trained for a precision.
 
         Returns:

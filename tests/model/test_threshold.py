@@ -1,0 +1,145 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse, stats
+
+import xbench
+from tests.support import easy_dataset
+from xbench import protocol
+from xbench.matrices import as_labels
+from xbench.model.threshold import choose_threshold
+
+DATA = easy_dataset(rows=600, test_rows=600)
+NEW = easy_dataset(rows=3, test_rows=2000, seed=1).test
+TOPICS = {"printer paper jam": "printer;hardware", "reset my password": "password", "wrong invoice amount": "billing"}
+
+
+def outcome_of(scores, truth, groups=None):
+    ranking = xbench.Ranking.from_scores(scores, scores.shape[1])
+    return xbench.Outcome(ranking, as_labels(truth), np.ones(scores.shape[1]), groups=groups)
+
+
+def precision_and_recall(predictions, truth):
+    hits = [truth[row, int(label)] for row, labels in enumerate(predictions) for label, _ in labels]
+    return np.mean(hits), np.sum(hits) / truth.sum()
+
+
+@pytest.fixture
+def tickets(tmp_path):
+    rows = "".join(f"{text},{labels}\n" for text, labels in TOPICS.items())
+    unclear = "please help,printer\nplease help,password\nplease help,billing\n"
+    (tmp_path / "tickets").mkdir()
+    for side in ("train", "test"):
+        (tmp_path / "tickets" / f"{side}.csv").write_text("text,labels\n" + (rows + unclear) * 50)
+    return "tickets"
+
+
+@pytest.mark.parametrize("hits", [90, 95, 99, 100])
+def test_for_independent_labels_the_bound_is_clopper_and_pearsons(hits):
+    outcome = outcome_of(np.ones((100, 1)), (np.arange(100) < hits)[:, None])
+    bound = stats.binomtest(hits, 100).proportion_ci(0.95).low
+    assert choose_threshold(outcome, bound - 1e-6, 0).precision == hits / 100
+    assert choose_threshold(outcome, bound + 1e-6, 0) is None
+
+
+def test_copies_of_a_label_within_a_row_or_a_group_add_no_confidence():
+    truth = (np.arange(100) < 95)[:, None]
+    in_rows = outcome_of(np.ones((100, 10)), np.tile(truth, 10))
+    in_groups = outcome_of(np.ones((1000, 1)), np.repeat(truth, 10, axis=0), np.repeat(np.arange(100), 10))
+    assert choose_threshold(replace(in_groups, groups=None), 0.9, 0)
+    assert choose_threshold(in_rows, 0.9, 0) is None and choose_threshold(in_groups, 0.9, 0) is None
+
+
+def test_the_promise_seldom_fails():
+    """A label of score s is true with the chance s, so the true precision above t is (1 + t) / 2."""
+    random = np.random.default_rng(0)
+    precisions = []
+    for _ in range(100):
+        scores = random.random((300, 5))
+        precisions.append(
+            (1 + choose_threshold(outcome_of(scores, random.random((300, 5)) < scores), 0.8, 0).score) / 2
+        )
+    assert np.mean(np.less(precisions, 0.8)) <= 0.1 and np.mean(precisions) < 0.85
+
+
+@pytest.mark.parametrize("all_rows", [False, True])
+def test_new_rows_reach_the_precision_with_about_the_stated_recall(all_rows, tmp_path):
+    xbench.Model.train("knn", DATA, precision=0.65, all_rows=all_rows).save(tmp_path / "model")
+    model = xbench.load_model(tmp_path / "model")
+    precision, recall = precision_and_recall(model.predict(NEW.features), NEW.labels.toarray())
+    assert 0.65 < precision < 0.78 and recall == pytest.approx(model.thresholds.cold.recall, abs=0.05)
+    assert model.learner.labels_.shape[0] == (1200 if all_rows else 600)
+
+
+@pytest.mark.parametrize("reveal", [None, 40])
+def test_rows_with_known_labels_have_a_threshold_of_their_own(reveal):
+    model = xbench.Model.train("knn", DATA, precision=0.65, reveal=reveal)
+    known, hidden = protocol.reveal(NEW.labels, 40, 5)
+    warm = np.flatnonzero(known.sum(axis=1))
+    precision, recall = precision_and_recall(model.predict(NEW.features[warm], known[warm]), hidden[warm].toarray())
+    assert precision > 0.65 and recall > 0.1
+    if reveal:  # then it also holds with the rows that have too few labels to reveal one
+        assert precision_and_recall(model.predict(NEW.features, known), hidden.toarray())[0] > 0.65
+
+
+def test_the_best_precision_that_is_offered_can_be_had():
+    with pytest.raises(xbench.InputError, match=r"cannot reach a precision of 0\.95.* Ask for --precision") as refusal:
+        xbench.Model.train("knn", DATA, precision=0.95)
+    best = float(str(refusal.value).partition("--precision ")[2].partition(",")[0])
+    assert xbench.Model.train("knn", DATA, precision=best).thresholds.cold.precision > best
+    with pytest.raises(xbench.InputError, match="cannot reach"):
+        xbench.Model.train("knn", DATA, precision=best + 0.01)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"precision": 90}, "write 0.9"),
+        ({"precision": 0.999}, "600 test rows, and it takes 3,688"),
+        ({"precision": 0.5, "reveal": 1}, "no test row"),
+        ({"precision": 0.5, "reveal": "given"}, "no given labels"),
+    ],
+)
+def test_an_impossible_request_is_refused_before_fitting(options, cause):
+    with pytest.raises(xbench.InputError, match=cause):
+        xbench.Model.train(xbench.Learner(), DATA, **options)
+
+
+def test_a_model_without_features_needs_to_be_told_of_the_known_labels():
+    labels_only = xbench.Dataset.from_arrays(None, DATA.train.labels, None, DATA.test.labels)
+    with pytest.raises(xbench.InputError, match="cannot reach"):
+        xbench.Model.train("co-occurrence", labels_only, precision=0.6)
+    model = xbench.Model.train("co-occurrence", labels_only, precision=0.6, reveal=40)
+    with_label, without = model.predict(known=sparse.csr_array(np.eye(40)[:2] * [[1], [0]]))
+    assert with_label and {int(label) for label, _ in with_label} <= {1, 2, 3} and without == []
+
+
+def test_predict_gives_only_the_labels_above_the_threshold(cli, tickets, tmp_path):
+    status, _, err = cli("train", "-d", tickets, "-l", "knn", "--precision", "0.9", "-o", "model")
+    assert status == 0 and "a recall of 57.1%" in " ".join(err.split()) and "50% of them" in " ".join(err.split())
+
+    texts = "--text", "please help", "--text", "paper jam", "--text", "xyzzy"
+    rows = json.loads(cli("predict", "model", *texts, "--json")[1])
+    assert [sorted(row["labels"]) for row in rows] == [[], ["hardware", "printer"], []]
+    assert [line.count(":") for line in cli("predict", "model", *texts)[1].splitlines()] == [0, 2, 0]
+    assert all(cli("predict", "model", *texts, "--no-threshold")[1].splitlines())
+
+    (tmp_path / "out").write_text(cli("predict", "model", f"{tickets}/test.csv")[1])
+    (scored,) = json.loads(cli("evaluate", "out", "-d", tickets, "--json")[1])
+    assert scored["metrics"]["P@1"] == pytest.approx(0.5)
+
+
+def test_a_text_with_no_known_word_gets_nothing_however_sure_the_learner_is(tmp_path):
+    for side in ("train", "test"):
+        (tmp_path / f"{side}.csv").write_text("text,labels\n" + "some words,always\n" * 50)
+    model = xbench.Model.train("popularity", xbench.load_dataset(tmp_path), precision=0.9)
+    assert model.predict(["words", "xyzzy", ""]) == [[("always", 1)], [], []]
+
+
+def test_missing_the_precision_keeps_the_earlier_model(cli, tickets):
+    assert cli("train", "-d", tickets, "-l", "knn", "-o", "model")[0] == 0
+    status, _, err = cli("train", "-d", tickets, "-l", "popularity", "--precision", "0.9", "-o", "model")
+    assert status == 2 and "the best that it can is 0.2" in " ".join(err.split())
+    assert type(xbench.load_model("model").learner).__name__ == "NearestNeighbours"
