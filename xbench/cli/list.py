@@ -16,6 +16,7 @@ from xbench.errors import InputError, unknown_name
 from xbench.registry.discovery import KINDS, Plugin, learner_name, registry
 
 if TYPE_CHECKING:
+    from xbench.data.catalogue import Entry
     from xbench.parameters import Parameter
 
 _KINDS = (*KINDS, "plugins")
@@ -23,9 +24,9 @@ _KINDS = (*KINDS, "plugins")
 
 def command(
     kind: Annotated[str | None, typer.Argument(metavar=f"[{'|'.join(_KINDS)}]", help="What to list.")] = None,
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One of them, to see its parameters.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One of them, to see its details.")] = None,
 ) -> None:
-    """Show the available learners, metrics, data sets, formats and plugins."""
+    """Show the available learners, metrics, data sets, formats, suites and plugins."""
     if kind is not None and kind not in _KINDS:
         raise InputError(f"{unknown_name('kind', kind, _KINDS)} (one learner is `xbench list learners NAME`)")
     if kind and name:
@@ -43,9 +44,14 @@ def _overview(kind: Any) -> Table:
 
 
 def _details(kind: Any, name: str) -> RenderableType:
+    from xbench.data import catalogue
     from xbench.parameters import Configurable, descriptions
     from xbench.specs.parse import learner_class, user_parameters
 
+    if kind == "suites":
+        return _suite_details(name)
+    if kind == "datasets" and name not in registry().names(kind) and name.casefold() in catalogue.names():
+        return _entry_details(catalogue.entry(name))
     if kind == "plugins" or (kind == "datasets" and name not in registry().names(kind)):
         offers = dict(_offers(kind))
         if name not in offers:
@@ -61,13 +67,41 @@ def _details(kind: Any, name: str) -> RenderableType:
     return Group(text, "", table)
 
 
+def _suite_details(name: str) -> RenderableType:
+    from xbench.data import catalogue
+    from xbench.experiment.suites import find_suite
+
+    suite = find_suite(name)
+    settings = _table("setting", "")
+    for setting, value in suite.settings.items():
+        settings.add_row(setting, ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value))
+    datasets = _table("data set", "")
+    for dataset, fingerprint in suite.datasets.items():
+        entry = catalogue.entry_with(fingerprint)
+        credit = [f"by {entry.credit}", f"licence: {entry.licence}"] if entry else []
+        datasets.add_row(dataset, "\n".join([f"fingerprint {fingerprint}", *credit]))
+    return Group(f"{suite.id}: {suite.description}", "", settings, "", datasets)
+
+
+def _entry_details(entry: "Entry") -> RenderableType:
+    table = _table(entry.name, entry.title)
+    table.add_row("credit", entry.credit)
+    table.add_row("licence", entry.licence)
+    table.add_row("shape", ", ".join(f"{size:,} {name.replace('_', ' ')}" for name, size in entry.shape.items()))
+    table.add_row("A and B", f"{entry.propensity_a} and {entry.propensity_b}")
+    for mirror in entry.mirrors:
+        table.add_row("built from" if entry.recipe else "mirror", "\n".join(mirror.files.values()))
+    return table
+
+
 def _offers(kind: Any) -> Iterator[tuple[str, str]]:
     if kind == "plugins":
         yield from ((plugin.name, _plugin_summary(plugin)) for plugin in registry().plugins)
         return
     for name in registry().names(kind):
         try:
-            yield name, _paragraphs(registry().get(kind, name))[0]
+            target = registry().get(kind, name)
+            yield name, target.description if kind == "suites" else _paragraphs(target)[0]
         except InputError as error:
             yield name, f"broken: {error}"
     if kind == "datasets":
@@ -81,7 +115,8 @@ def _stored_datasets() -> Iterator[tuple[str, str]]:
     local = sorted(path.name for path in Path(home).iterdir() if path.is_dir()) if home and Path(home).is_dir() else []
     yield from ((name, "In $XBENCH_DATA.") for name in local)
     for entry in (catalogue.entry(name) for name in catalogue.names() if name not in local):
-        yield entry.name, f"{entry.title}, downloaded on first use."
+        how = "to be downloaded by hand" if entry.manual else "downloaded on first use"
+        yield entry.name, f"{entry.title}, {how}."
 
 
 def _plugin_summary(plugin: Plugin) -> str:

@@ -14,10 +14,16 @@ import pluggy
 from xbench.errors import InputError, unknown_name
 from xbench.registry import hookspecs
 
-Kind = Literal["learners", "metrics", "datasets", "formats"]
+Kind = Literal["learners", "metrics", "datasets", "formats", "suites"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 OWN_DISTRIBUTION = "xbench-xmc"
-_METHODS = {"learners": ("fit", "rank"), "metrics": ("value",), "datasets": ("load",), "formats": ("detect", "read")}
+_METHODS = {
+    "learners": ("fit", "rank"),
+    "metrics": ("value",),
+    "datasets": ("load",),
+    "formats": ("detect", "read"),
+    "suites": ("select", "load"),
+}
 
 
 @dataclass
@@ -39,7 +45,7 @@ class Entry:
 
 
 class Registry:
-    """The learners, metrics, data sets and formats that plugins offer, by name."""
+    """The learners, metrics, data sets, formats and suites that plugins offer, by name."""
 
     def __init__(self, points: Iterable[EntryPoint]) -> None:
         self.plugins: list[Plugin] = []

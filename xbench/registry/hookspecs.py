@@ -48,3 +48,12 @@ def xbench_formats() -> dict[str, Any]:  # type: ignore[empty-body]
     Returns:
         Subclasses or instances of `Format`, or `"module:Name"` strings, by name.
     """
+
+
+@hookspec
+def xbench_suites() -> dict[str, Any]:  # type: ignore[empty-body]
+    """Offer suites, which users run with `--suite NAME` for the newest version, or `--suite NAME@VERSION`.
+
+    Returns:
+        Instances of `Suite`, or `"module:NAME"` strings, by `"NAME@VERSION"`.
+    """

@@ -19,6 +19,18 @@ class Mirror:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How a data set is built from its makers' archives."""
+
+    builder: str
+    """A function of builders.py."""
+    reads: str
+    """A regular expression for the paths that it needs, without the archives' top folders."""
+    sha256: str | None = None
+    """The checksum of those files. An archive's own would not do, as GitHub may compress it differently each time."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Entry:
     """A public data set."""
 
@@ -26,6 +38,9 @@ class Entry:
     title: str
     """The name as published tables spell it."""
     credit: str
+    licence: str = "not recorded here"
+    fingerprint: str | None = None
+    """Where known, the fingerprint that it has when read with no options."""
     shape: dict[str, int]
     """`train_rows`, `test_rows`, `features` and `labels`, where known."""
     shape_tolerance: float = 0.0
@@ -36,6 +51,7 @@ class Entry:
     manual: bool = False
     """Whether a person must pick this data set's files out of a download that holds several."""
     mirrors: list[Mirror]
+    recipe: Recipe | None = None
 
     def shape_mismatch(self, shape: dict[str, int]) -> str | None:
         """How a shape differs from this entry's, or None if it does not."""
@@ -45,8 +61,6 @@ class Entry:
             if abs(shape[key] - size) > self.shape_tolerance * size
         ]
         return "; ".join(differences) or None
-
-    misfit = shape_mismatch
 
 
 def data_folder() -> Path:
@@ -68,10 +82,15 @@ def entry(name: str) -> Entry:
     return entries[name.casefold()]
 
 
+def entry_with(fingerprint: str) -> Entry | None:
+    """The entry that gives the data with this fingerprint, if any."""
+    return next((each for each in _entries(data_folder()).values() if each.fingerprint == fingerprint), None)
+
+
 @cache
 def _entries(folder: Path) -> dict[str, Entry]:
     tables = tomllib.loads((folder / "catalogue.toml").read_text(encoding="utf-8"))
-    return {
-        name: Entry(name=name, **table | {"mirrors": [Mirror(**mirror) for mirror in table["mirrors"]]})
-        for name, table in tables.items()
-    }
+    for table in tables.values():
+        table["mirrors"] = [Mirror(**mirror) for mirror in table["mirrors"]]
+        table["recipe"] = Recipe(**table["recipe"]) if "recipe" in table else None
+    return {name: Entry(name=name, **table) for name, table in tables.items()}
