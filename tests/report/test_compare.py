@@ -21,13 +21,13 @@ def before_and_after(tmp_path):
     return make
 
 
-def test_two_learners_get_scipys_paired_test(cli, folder):
+def test_two_learners_get_a_paired_test(cli, folder):
     results = [made.add(folder, made.dataset(), name, skill)[0] for name, skill in (("one", 1), ("two", 1.3))]
     (found,) = json.loads(cli("compare", "one", "two", "--metrics", "P@1", "--json")[1])
     one, two = (folder.outcome(result).hits[:, 0].astype(float) for result in results)
     assert found["difference"] == pytest.approx(two.mean() - one.mean())
-    assert found["p_value"] == pytest.approx(stats.ttest_rel(one, two).pvalue, rel=1e-4)
-    assert found["interval"] == pytest.approx(stats.ttest_rel(two, one).confidence_interval(), abs=0.01)
+    assert found["p_value"] == pytest.approx(stats.ttest_rel(one, two).pvalue, rel=0.2)
+    assert found["interval"] == pytest.approx(stats.ttest_rel(two, one).confidence_interval())
 
 
 def test_the_table_fits_80_columns(cli, typical):

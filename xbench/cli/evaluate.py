@@ -1,5 +1,6 @@
 """`xbench evaluate`: score predictions that another tool made."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,6 +9,8 @@ import typer
 
 from xbench.cli.read_options import with_read_options
 from xbench.cli.selection_options import selection
+
+logger = logging.getLogger(__name__)
 
 
 @with_read_options
@@ -42,6 +45,7 @@ def command(
     from xbench import protocol, scoring
     from xbench.cli.console import print_json, say
     from xbench.data import load_dataset
+    from xbench.data.doubts import level_doubts
     from xbench.experiment import Data
     from xbench.external.read import read_scores
     from xbench.external.score import add_to_folder, score_predictions
@@ -51,7 +55,7 @@ def command(
     level = protocol.parse_level(reveal)
     keys = scoring.metric_keys(asked.metrics or scoring.DEFAULT_METRICS, asked.ks or scoring.DEFAULT_KS)
     dataset = load_dataset(data, **read_options)
-    scores = read_scores(predictions, len(dataset.test), dataset.label_space, labels_are)
+    scores = read_scores(predictions, len(dataset.test), dataset.label_space, labels_are, read_options.get("encoding"))
     variant = name or predictions.name.lstrip(".").partition(".")[0]
     result, ranking = score_predictions(
         scores, dataset, keys, name=variant, file=predictions, level=level, seed=seed, transductive=transductive
@@ -64,6 +68,8 @@ def command(
         print_json([result.to_json()])
     else:
         _print_metrics(result.to_json())
+    for doubt in [*result.doubts, *level_doubts(dataset.test.labels, dataset.known, [level])]:
+        logger.warning("%s", doubt)
     if folder:
         sync(folder)
         say(f"Added to {folder} as '{variant}'. To see it beside the others: xbench report {folder}")

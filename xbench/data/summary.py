@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from xbench.data.doubts import dataset_doubts, row_hashes
 from xbench.dataset import Dataset, Rows, label_counts
 
 _TAIL_BANDS = ((0, 0), (1, 1), (2, 5), (6, 20), (21, 100), (101, None))
@@ -52,6 +53,8 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         "tail": [_band(counts, low, high) for low, high in _TAIL_BANDS],
         "checks": checks,
         "warnings": [_WARNINGS[name].format(count) for name, count in checks.items() if count],
+        "doubts": dataset_doubts(dataset),
+        "test_groups": None if dataset.test_groups is None else len(np.unique(dataset.test_groups)),
     }
 
 
@@ -63,12 +66,11 @@ def _band(counts: NDArray[np.int64], low: int, high: int | None) -> dict[str, An
 
 
 def _checks(dataset: Dataset, counts: NDArray[np.int64]) -> dict[str, int]:
-    train_hashes, train_lengths = _hashes_and_lengths(dataset.train)
-    test_hashes, test_lengths = _hashes_and_lengths(dataset.test)
-    lengths = np.concatenate([train_lengths, test_lengths])
+    train_hashes, test_hashes = row_hashes(dataset.train.features), row_hashes(dataset.test.features)
+    lengths = np.concatenate([_lengths(dataset.train), _lengths(dataset.test)])
     shortest, longest = _NEAR_UNIT_LENGTH
     found = {
-        "test_rows_also_in_training": np.isin(test_hashes[test_lengths > 0], train_hashes),
+        "test_rows_also_in_training": np.isin(test_hashes[test_hashes != 0], train_hashes),
         "rows_without_features": (lengths == 0) & (dataset.train.features.shape[1] > 0),
         "train_rows_without_labels": np.diff(dataset.train.labels.indptr) == 0,
         "test_rows_without_labels": np.diff(dataset.test.labels.indptr) == 0,
@@ -78,13 +80,11 @@ def _checks(dataset: Dataset, counts: NDArray[np.int64]) -> dict[str, int]:
     return {name: int(flags.sum()) for name, flags in found.items()}
 
 
-def _hashes_and_lengths(rows: Rows) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """A hash of each row's features, and each row's Euclidean length."""
-    hashes, lengths = np.empty(len(rows), np.int64), np.empty(len(rows))
+def _lengths(rows: Rows) -> NDArray[np.float64]:
+    """The Euclidean length of each row's features."""
+    lengths = np.empty(len(rows))
     for start in range(0, len(rows), _BLOCK_ROWS):
         span = slice(start, start + _BLOCK_ROWS)
         block = csr_array(rows.features[span])
-        entries = map(slice, block.indptr[:-1], block.indptr[1:])
-        hashes[span] = [hash((block.indices[row].tobytes(), block.data[row].tobytes())) for row in entries]
         lengths[span] = np.sqrt(block.astype(np.float64).power(2).sum(axis=1))
-    return hashes, lengths
+    return lengths

@@ -12,7 +12,6 @@ import xbench
 from xbench import protocol, scoring
 from xbench.dataset import Dataset
 from xbench.errors import InputError
-from xbench.metric import Outcome
 from xbench.ranking import PAD, Ranking
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result, digest
@@ -48,7 +47,8 @@ def score_predictions(
         variant=name,
         reveal=level,
         seed=seed,
-        metrics=scoring.score(Outcome(ranking, trial.truth, dataset.label_space.inverse_propensities), keys),
+        metrics=scoring.score(scoring.outcome_of(ranking, trial.truth, dataset), keys),
+        lower_is_better=[key for key in keys if scoring.lower_is_better(key)],
         transductive=transductive,
         diagnostics={SOURCE: file.name},
         depth=depth,

@@ -10,14 +10,18 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from xbench.dataset import Dataset
 from xbench.errors import InputError
 from xbench.metric import Outcome
-from xbench.ranking import Ranking
+from xbench.ranking import PAD, Ranking
 from xbench.results.record import Result, digest
-from xbench.results.stored_dataset import StoredDataset
+from xbench.results.stored_dataset import StoredDataset, groups_id
+from xbench.results.superseded import split_superseded
 from xbench.storage.atomic import read_versioned, write_json
 from xbench.storage.serialize import READ_ERRORS, load_arrays, save_arrays
 
@@ -61,6 +65,15 @@ class JobFiles:
             log.write(line + "\n")
 
 
+class Records(NamedTuple):
+    """The newest record of each data set, variant, seed and level, and the files that could not be read."""
+
+    current: list[Result]
+    superseded: list[Result]
+    """Those whose variant has since been run with other code or parameters."""
+    damaged: list[Path]
+
+
 class ResultsFolder:
     """An existing results folder. It stores no absolute path, so it can be moved.
 
@@ -74,6 +87,7 @@ class ResultsFolder:
             raise InputError(f"there is no results folder {path}; `xbench run` makes one")
         read_versioned(self.path / _HEADER, FORMAT, VERSION)
         self._datasets: dict[str, StoredDataset] = {}
+        self._damaged: set[Path] = set()
 
     @staticmethod
     def exists(path: str | Path) -> bool:
@@ -91,10 +105,18 @@ class ResultsFolder:
             raise InputError(f"cannot write results to {path}: {error.strerror}; choose another --out") from error
         return cls(path)
 
+    def records(self) -> Records:
+        paths = sorted(self.path.glob("results/*.json"))
+        current, superseded = split_superseded(self._read_records(paths))
+        return Records(current, superseded, [path for path in paths if path in self._damaged])
+
     def results(self) -> list[Result]:
-        """The current result for each data set, variant, seed and level: the one that a run last asked for."""
-        by_age = sorted(_read_records(self.path.glob("results/*.json")), key=lambda result: result.recorded_at)
-        return list({(result.series_id, result.reveal): result for result in by_age}.values())
+        """The result that a run last asked for at each data set, variant, seed and level, unless it is superseded."""
+        return self.records().current
+
+    def superseded(self) -> list[Result]:
+        """The results that `results` leaves out, as their variant has since been run with other code or parameters."""
+        return self.records().superseded
 
     def finished(self, key: str, variant: str) -> Result | None:
         """A successful result with this key, preferably the one stored under this variant's name."""
@@ -102,7 +124,7 @@ class ResultsFolder:
             return None
         own = self._record_path(key, variant)
         paths = [own] if own.exists() else self.path.glob(f"results/{key}-*.json")
-        return next((result for result in _read_records(paths) if result.status == "ok"), None)
+        return next((result for result in self._read_records(paths) if result.status == "ok"), None)
 
     def add(self, result: Result, ranking: Ranking | None = None) -> Result:
         """Store the result as the current one. A failure never replaces a success with the same key."""
@@ -115,6 +137,9 @@ class ResultsFolder:
 
     def add_dataset(self, dataset: Dataset) -> None:
         """Store what scoring needs. Names are not part of a fingerprint, so new names replace the stored ones."""
+        if dataset.test_groups is not None:
+            groups_path = self._groups_path(groups_id(dataset.test_groups))
+            save_arrays(groups_path, {"groups": dataset.test_groups}, compress=True)
         new = StoredDataset.of(dataset)
         try:
             old = self.dataset(dataset.fingerprint)
@@ -126,33 +151,54 @@ class ResultsFolder:
             if (names, entry) == (old.label_names, old.catalogue_entry):
                 return
             new = replace(new, label_names=names, catalogue_entry=entry)
-        new.save(self._dataset_path(dataset.fingerprint))
+        new.save(self.dataset_path(dataset.fingerprint))
         self._datasets[dataset.fingerprint] = new
 
     def dataset(self, fingerprint: str) -> StoredDataset:
         """What is stored of a data set. Raises `InputError` if its file is missing or damaged."""
         if fingerprint not in self._datasets:
-            path = self._dataset_path(fingerprint)
+            path = self.dataset_path(fingerprint)
             try:
                 self._datasets[fingerprint] = StoredDataset.load(path)
-            except READ_ERRORS as error:
+            except Exception as error:
                 raise InputError(f"{path} is missing or damaged; run its data set again to restore it") from error
         return self._datasets[fingerprint]
 
     def ranking(self, result: Result) -> Ranking:
         """A result's stored ranking. Raises `InputError` if its file is missing or damaged."""
         path = self.ranking_path(result.key)
+        rows, labels = self.dataset(result.fingerprint).test_labels.shape
         try:
-            return Ranking(**load_arrays(path))
-        except READ_ERRORS as error:
-            raise InputError(f"{path} is missing or damaged; run {result.variant} again with --force") from error
+            ranking = Ranking(**load_arrays(path))
+            check_ranking(ranking, rows, labels, result.depth)
+        except Exception as error:  # a damaged header makes zipfile and NumPy raise errors of many kinds
+            raise InputError(f"{path} is missing or damaged; run {result.variant} again to restore it") from error
+        return ranking
 
-    def outcome(self, result: Result) -> Outcome:
-        """A result's ranking with its hidden labels, ready for any metric."""
-        return self.dataset(result.fingerprint).outcome(result, self.ranking(result))
+    def groups(self, result: Result) -> NDArray[np.int64] | None:
+        """Each test row's group, or None. Raises `InputError` if their file is missing or damaged."""
+        if result.groups is None:
+            return None
+        path = self._groups_path(result.groups)
+        try:
+            groups = load_arrays(path)["groups"]
+            if groups_id(groups) != result.groups:
+                raise ValueError("the contents do not match the name")
+        except Exception as error:
+            raise InputError(f"{path} is missing or damaged; run its data set again to restore it") from error
+        return groups
+
+    def outcome(self, result: Result, ranking: Ranking | None = None) -> Outcome:
+        """A result's hidden labels with a ranking, by default its stored one, ready for any metric."""
+        if ranking is None:
+            ranking = self.ranking(result)
+        return self.dataset(result.fingerprint).outcome(result, ranking, self.groups(result))
 
     def ranking_path(self, key: str) -> Path:
         return self.path / "rankings" / f"{key}.npz"
+
+    def dataset_path(self, fingerprint: str) -> Path:
+        return self.path / "datasets" / f"{fingerprint}.npz"
 
     def job_files(self, fit_key: str) -> JobFiles:
         return JobFiles(self.path, fit_key)
@@ -174,13 +220,26 @@ class ResultsFolder:
     def _record_path(self, key: str, variant: str) -> Path:
         return self.path / "results" / f"{key}-{digest(variant)[:8]}.json"
 
-    def _dataset_path(self, fingerprint: str) -> Path:
-        return self.path / "datasets" / f"{fingerprint}.npz"
+    def _groups_path(self, name: str) -> Path:
+        return self.path / "groups" / f"{name}.npz"
+
+    def _read_records(self, paths: Iterable[Path]) -> Iterator[Result]:
+        for path in paths:
+            try:
+                result = Result.from_json(json.loads(path.read_bytes()))
+            except READ_ERRORS as error:
+                if path not in self._damaged:
+                    logger.warning("%s is damaged and is left out (%s); run it again to restore it", path, error)
+                self._damaged.add(path)
+            else:
+                self._damaged.discard(path)
+                yield result
 
 
-def _read_records(paths: Iterable[Path]) -> Iterator[Result]:
-    for path in paths:
-        try:
-            yield Result.from_json(json.loads(path.read_bytes()))
-        except READ_ERRORS as error:
-            logger.warning("%s is damaged and is left out (%s); run it again to restore it", path, error)
+def check_ranking(ranking: Ranking, rows: int, label_count: int, depth: int) -> None:
+    """Raise `ValueError` unless the ranking has these rows, known labels only, and at least this depth."""
+    labels = ranking.labels
+    if len(labels) != rows or labels.shape[1] < max(depth, 1):
+        raise ValueError(f"its shape is {labels.shape}")
+    if labels.min() < PAD or labels.max() >= label_count or np.isnan(ranking.scores).any():
+        raise ValueError("it holds an unknown label or a NaN score")

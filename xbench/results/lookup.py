@@ -80,5 +80,13 @@ def _installed(name: str) -> type[Learner]:
 
 def _check_wrapped(kind: type[Learner], stored: dict[str, object], prefix: str = "") -> None:
     for name, parameter in parameters(kind).items():
-        if parameter.type is Learner and prefix + name in stored:
-            _check_wrapped(_installed(str(stored[prefix + name])), stored, f"{prefix}{name}.")
+        value = stored.get(prefix + name)
+        if value is None:
+            continue
+        if parameter.wraps_several:
+            if not isinstance(value, list):
+                raise InputError(f"the stored parameter {prefix}{name} is not a list of learners; give it with -l")
+            for position, member in enumerate(value):
+                _check_wrapped(_installed(str(member)), stored, f"{prefix}{name}.{position}.")
+        elif parameter.wraps:
+            _check_wrapped(_installed(str(value)), stored, f"{prefix}{name}.")

@@ -1,6 +1,7 @@
 """What a results folder keeps of a data set: enough to score and explain its rankings without the data."""
 
 import dataclasses
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,9 +54,10 @@ class StoredDataset:
         """The revealed and the hidden labels."""
         return protocol.reveal(self.test_labels, level, seed, self.known)
 
-    def outcome(self, result: Result, ranking: Ranking) -> Outcome:
+    def outcome(self, result: Result, ranking: Ranking, groups: NDArray[np.int64] | None = None) -> Outcome:
         weights = inverse_propensities(self.label_counts, self.train_rows, result.propensity_a, result.propensity_b)
-        return Outcome(ranking, self.reveal(result.reveal, result.seed)[1], weights)
+        _, hidden = self.reveal(result.reveal, result.seed)
+        return Outcome(ranking, hidden, weights, label_counts=self.label_counts, groups=groups)
 
     def save(self, path: Path) -> None:
         arrays: Arrays = {}
@@ -72,6 +74,8 @@ class StoredDataset:
 
 def describe(dataset: Dataset) -> dict[str, Any]:
     """The fields of a `Result` that come from its data set."""
+    from xbench.data.doubts import dataset_doubts  # xbench.data is slow to import, and a learner's process needs none
+
     return {
         "dataset": dataset.name,
         "fingerprint": dataset.fingerprint,
@@ -84,4 +88,11 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "propensity_a": float(dataset.propensity_a),
         "propensity_b": float(dataset.propensity_b),
         "filtered": dataset.excluded is not None,
+        "doubts": dataset_doubts(dataset),
+        "groups": None if dataset.test_groups is None else groups_id(dataset.test_groups),
     }
+
+
+def groups_id(groups: NDArray[np.int64]) -> str:
+    """The name under which test groups are stored. They are not part of a fingerprint, so they have their own file."""
+    return hashlib.sha256(np.ascontiguousarray(groups, "<i8").data).hexdigest()[:24]

@@ -9,21 +9,26 @@ import numpy as np
 
 from xbench.errors import InputError, unknown_name
 from xbench.protocol import Level, ascending
-from xbench.report.analysis import statistics
-from xbench.report.analysis.leaderboard import by_dataset, grouped
+from xbench.report.analysis import caveats, statistics
+from xbench.report.analysis.leaderboard import by_dataset
 from xbench.report.analysis.metric_keys import k_of, leading_keys
-from xbench.report.analysis.rescoring import Measurement, Rescorer
+from xbench.report.analysis.rescoring import Measurement, Rescorer, available_metric, lower_is_better
+from xbench.report.analysis.sampling import Sampling
 from xbench.report.analysis.selection import Selection
 from xbench.report.formatting import level_name, listed
-from xbench.results.folder import ResultsFolder
+from xbench.results.folder import Records, ResultsFolder
 from xbench.results.record import Result
+from xbench.results.superseded import grouped, table_id
 
 logger = logging.getLogger(__name__)
 
 
 class Side(NamedTuple):
+    """A or B: some of the current results among a folder's records."""
+
     name: str
     folder: ResultsFolder
+    records: Records
     results: Sequence[Result]
 
 
@@ -36,11 +41,14 @@ class Difference:
     variant_b: str
     reveal: Level
     metric: str | None = None
+    lower_is_better: bool = False
     a: float | None = None
     b: float | None = None
     difference: float | None = None
     interval: tuple[float, float] | None = None
     p_value: float | None = None
+    unit: str = "rows"
+    """What the interval and the test resample: "rows" or "groups"."""
     verdict: Literal["better", "worse", "same", "untested", "broken"] = "untested"
     reason: str | None = None
     """Why B is broken: it has no figures where A has."""
@@ -50,40 +58,53 @@ class Difference:
         return self.verdict in ("worse", "broken")
 
 
-def learner_side(folder: ResultsFolder, results: Sequence[Result], name: str) -> Side:
+class Comparison(NamedTuple):
+    """The differences, and for each data set's title, how they were tested and what to know before trusting them."""
+
+    differences: list[Difference]
+    methods: dict[str, str]
+    caveats: dict[str, list[str]]
+
+
+def folder_side(folder: ResultsFolder) -> Side:
+    records = folder.records()
+    return Side(str(folder.path), folder, records, records.current)
+
+
+def learner_side(whole: Side, name: str) -> Side:
     """The variant of this name, or else the only variant of the learner of this name."""
+    results = whole.results
     own = [each for each in results if each.variant == name] or [each for each in results if each.learner == name]
     if not own:
-        raise InputError(f"{folder.path}: {unknown_name('learner', name, (each.variant for each in results))}")
+        raise InputError(f"{whole.name}: {unknown_name('learner', name, (each.variant for each in results))}")
     variants = sorted({result.variant for result in own})
     if len(variants) > 1:
-        raise InputError(f"{name} has several variants in {folder.path}; name one of {listed(variants)}")
-    return Side(name, folder, own)
+        raise InputError(f"{name} has several variants in {whole.name}; name one of {listed(variants)}")
+    return whole._replace(name=name, results=own)
 
 
-def differences(a: Side, b: Side, selection: Selection) -> list[Difference]:
+def compare(a: Side, b: Side, selection: Selection) -> Comparison:
     """Compare each data set, learner and level that both sides have, with Holm's correction over all of them."""
-    found: list[Difference] = []
+    found = Comparison([], {}, {})
     partners = _partners(a, b)
-    in_b = grouped(b.results, lambda result: (result.data_id, result.variant, result.reveal))
+    tables_of_b = grouped(b.results, table_id)
     for title, results in by_dataset(selection.results(a.results)).items():
+        wanted = {partners.get(result.variant, result.variant) for result in results}
+        theirs = [result for result in tables_of_b.get(table_id(results[0]), ()) if result.variant in wanted]
+        old, new = a._replace(results=results), b._replace(results=theirs)
+        # A run without groups does not mean that the rows are independent, so any variant's groups apply.
+        sampling = Sampling(*((side.folder, _on_same_data(side, results[0])) for side in (a, b)))
         keys = selection.keys(leading_keys(results))
-        for variant, own in sorted(grouped(results, lambda result: result.variant).items()):
-            partner, missing = partners.get(variant, variant), []
-            for level in ascending(result.reveal for result in own if result.status == "ok"):
-                before = [result for result in own if result.reveal == level and result.status == "ok"]
-                if after := in_b.get((before[0].data_id, partner, level)):
-                    blank = Difference(dataset=title, variant_a=variant, variant_b=partner, reveal=level)
-                    found += _compare(blank, a._replace(results=before), b._replace(results=after), keys)
-                else:
-                    missing.append(level_name(level))
-            if missing:
-                logger.warning("not compared: B has no %s on %s at %s", partner, title, listed(missing))
-    if not found:
+        differences = list(_on_dataset(title, old, new, partners, keys, sampling))
+        if differences:
+            found.differences.extend(differences)
+            found.methods[title] = sampling.description()
+            found.caveats[title] = list(dict.fromkeys([*_caveats(old), *_caveats(new), *sampling.warnings()]))
+    if not found.differences:
         raise InputError(
             f"{a.name} and {b.name} have nothing to compare; run both on the same data, propensities and levels"
         )
-    return _with_verdicts(found)
+    return found._replace(differences=_with_verdicts(found.differences))
 
 
 def _partners(a: Side, b: Side) -> dict[str, str]:
@@ -92,31 +113,72 @@ def _partners(a: Side, b: Side) -> dict[str, str]:
     return {ours.pop(): theirs.pop()} if len(ours) == len(theirs) == 1 else {}
 
 
-def _compare(blank: Difference, a: Side, b: Side, keys: Sequence[str]) -> Iterator[Difference]:
+def _on_same_data(side: Side, example: Result) -> list[Result]:
+    return [result for result in side.records.current if table_id(result) == table_id(example)]
+
+
+def _on_dataset(
+    title: str, a: Side, b: Side, partners: Mapping[str, str], keys: Sequence[str], sampling: Sampling
+) -> Iterator[Difference]:
+    in_b = grouped(b.results, lambda result: (result.variant, result.reveal))
+    for variant, own in sorted(grouped(caveats.complete_successes(a.results), lambda result: result.variant).items()):
+        partner = partners.get(variant, variant)
+        missing = []
+        for level in ascending(result.reveal for result in own):
+            if (partner, level) not in in_b:
+                missing.append(level_name(level))
+                continue
+            before = a._replace(results=[result for result in own if result.reveal == level])
+            after = b._replace(results=in_b[partner, level])
+            blank = Difference(dataset=title, variant_a=variant, variant_b=partner, reveal=level, unit=sampling.unit)
+            yield from _at_level(blank, before, after, keys, sampling)
+        if missing:
+            logger.warning("not compared: B has no %s on %s at %s", partner, title, listed(missing))
+
+
+def _at_level(blank: Difference, a: Side, b: Side, keys: Sequence[str], sampling: Sampling) -> Iterator[Difference]:
     # The same seed gives the same revealed labels, which makes the pairing much tighter.
-    if seeds := {result.seed for result in a.results} & {result.seed for result in b.results}:
+    seeds = {result.seed for result in a.results} & {result.seed for result in b.results}
+    if seeds:
         a, b = (side._replace(results=[each for each in side.results if each.seed in seeds]) for side in (a, b))
-    if failure := next((result for result in b.results if result.status != "ok"), None):
-        yield replace(blank, verdict="broken", reason=f"{failure.status}: {failure.reason}")
+    if len(caveats.complete_successes(b.results)) < len(b.results):
+        failures = (f"{result.status}: {result.reason}" for result in b.results if result.status != "ok")
+        yield replace(blank, verdict="broken", reason=next(failures, "some of its folds have not run"))
         return
-    before, after = _measure(a, keys), _measure(b, keys)
+    before, after = _measure(a, keys, sampling), _measure(b, keys, sampling)
     for key in keys:
         old, new = before[key], after[key]
         difference = replace(blank, metric=key, a=old.value, b=new.value, difference=new.value - old.value)
+        difference = replace(difference, lower_is_better=lower_is_better(key, a.results))
         if old.terms and new.terms:
             p_value = float(statistics.paired_p_values([old.terms, new.terms])[0, 1])
             difference = replace(difference, interval=statistics.difference(old.terms, new.terms), p_value=p_value)
         yield difference
 
 
-def _measure(side: Side, keys: Sequence[str]) -> Mapping[str, Measurement]:
+def _measure(side: Side, keys: Sequence[str], sampling: Sampling) -> Mapping[str, Measurement]:
     """A missing figure is an error here, or a regression check could pass without testing anything."""
-    measured = Rescorer(side.folder, keys, strict=True).measure(side.results)
+    rescorer = Rescorer(side.folder, keys, sampling)
+    measured = rescorer.measure(side.results)
+    if rescorer.problems:
+        raise InputError(rescorer.problems[0])
     for key in keys:
         if key not in measured:
-            variant = side.results[0].variant
-            raise InputError(f"{side.folder.path} cannot give {key} for {variant}; run it with --depth {k_of(key)}")
+            fix = f"run it with --depth {k_of(key)}" if available_metric(key) else "name its class with --metrics"
+            raise InputError(f"{side.folder.path} cannot give {key} for {side.results[0].variant}; {fix}")
     return measured
+
+
+def _caveats(side: Side) -> Iterator[str]:
+    left_out = [
+        *caveats.superseded(side.records.superseded, side.results),
+        *caveats.damaged_records(side.records.damaged),
+        *caveats.incomplete_folds(side.results),
+    ]
+    is_folder = side.name == str(side.folder.path)
+    yield from (f"In {side.name}: {text}" if is_folder else text for text in left_out)
+    yield from caveats.doubts(side.folder, side.results)
+    yield from caveats.merged(side.results)
 
 
 def _with_verdicts(found: Sequence[Difference]) -> list[Difference]:
@@ -124,9 +186,10 @@ def _with_verdicts(found: Sequence[Difference]) -> list[Difference]:
     judged = []
     for each in found:
         if each.p_value is not None and each.difference is not None:
+            is_better = (each.difference < 0) == each.lower_is_better
             p_value = next(adjusted)
             each = replace(each, p_value=p_value, verdict="same")
             if p_value < statistics.ALPHA:
-                each = replace(each, verdict="better" if (each.difference or 0) > 0 else "worse")
+                each = replace(each, verdict="better" if is_better else "worse")
         judged.append(each)
     return judged

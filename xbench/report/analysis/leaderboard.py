@@ -1,25 +1,30 @@
 """A leaderboard ranks the results that may share a table, with intervals and tests against the best."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import stdev
-from typing import Literal, TypeVar
+from typing import Literal
 
+import numpy as np
+
+from xbench.data.doubts import revealing_rows
+from xbench.errors import InputError
 from xbench.protocol import Level, ascending
-from xbench.report.analysis import sampled_rescoring, statistics
+from xbench.report.analysis import caveats, sampled_rescoring, statistics
 from xbench.report.analysis.metric_keys import HEADLINE, families
 from xbench.report.analysis.published import Publication, publication_for
-from xbench.report.analysis.rescoring import Measurement, Rescorer
-from xbench.report.formatting import counted, listed
+from xbench.report.analysis.rescoring import Measurement, Rescorer, lower_is_better
+from xbench.report.analysis.sampling import Sampling
+from xbench.report.analysis.statistics import Interval
+from xbench.report.formatting import listed
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
+from xbench.results.superseded import grouped as grouped
+from xbench.results.superseded import table_id
 
 Mark = Literal["best", "tied", ""]
-K = TypeVar("K", bound=Hashable)
-
-_FEW_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -28,10 +33,14 @@ class Standing:
 
     value: float
     by_seed: dict[int, float]
-    interval: tuple[float, float] | None
+    interval: Interval | None
     p_value: float | None
     """Against the best, after Holm's correction."""
     mark: Mark
+    tied_with: frozenset[str] = frozenset()
+    """The other variants that the tests cannot tell from this one. Empty if it could not be tested."""
+    gap_interval: Interval | None = None
+    """For the runner-up only: the paired 95% interval of the best's lead over it."""
 
     @property
     def spread(self) -> float | None:
@@ -44,7 +53,7 @@ Standings = dict[str, Standing]
 
 
 class Leaderboard:
-    """The results of one data set, as a column of standings for each level and metric.
+    """The results of one data set, as a column of standings for each level and metric. Folds are pooled.
 
     Args:
         folder: The folder that holds the rankings.
@@ -52,46 +61,82 @@ class Leaderboard:
         results: Results that may share a table; see `by_dataset`.
         keys: The metrics, such as "P@1".
         quick: On a large test set, estimate the intervals from a sample. The values and marks are the same.
+        rank_by: The metric that gives the verdict. It is added to `keys` if necessary.
+        left_out: Sentences about results that belong to this table but are not among `results`.
     """
 
     def __init__(
-        self, folder: ResultsFolder, title: str, results: Sequence[Result], keys: Sequence[str], *, quick: bool = False
+        self,
+        folder: ResultsFolder,
+        title: str,
+        results: Sequence[Result],
+        keys: Sequence[str],
+        *,
+        quick: bool = False,
+        rank_by: str | None = None,
+        left_out: Sequence[str] = (),
     ) -> None:
-        self.folder, self.title, self.results, self.keys = folder, title, results, list(keys)
+        self.folder, self.title, self.results, self.rank_by = folder, title, results, rank_by
+        self.keys = list(dict.fromkeys([*keys, rank_by] if rank_by else keys))
         self.levels = ascending(result.reveal for result in results)
-        self.by_variant = grouped(sorted(results, key=lambda result: result.seed), lambda result: result.variant)
-        self.is_sampled = quick and sampled_rescoring.is_worthwhile(results, keys)
+        in_order = sorted(results, key=lambda result: (result.seed, result.fold or 0))
+        self.by_variant = grouped(in_order, lambda result: result.variant)
+        self.is_sampled = quick and sampled_rescoring.is_worthwhile(results, self.keys)
+        self._successes = grouped(caveats.complete_successes(in_order), lambda result: result.variant)
+        self._sampling = Sampling((folder, results))
+        self._left_out = left_out
+        self._problems: list[str] = []
         self.columns: dict[tuple[Level, str], Standings] = {}
         for level in self.levels:
-            columns = self._measure(sampled_rescoring.SampledRescorer(folder, keys), level) if self.is_sampled else {}
+            columns = self._measure(sampled_rescoring.SampledRescorer, level) if self.is_sampled else {}
             if not (columns and all(map(_has_clear_winner, columns.values()))):
-                columns = self._measure(Rescorer(folder, keys), level)
+                columns = self._measure(Rescorer, level)
             self.columns |= columns
 
-    def _measure(self, rescorer: Rescorer, level: Level) -> dict[tuple[Level, str], Standings]:
-        successes = {variant: seeds for variant in self.by_variant if (seeds := self.successes(variant, level))}
-        measured = {variant: rescorer.measure(seeds) for variant, seeds in successes.items()}
-        return {
-            (level, key): _standings({variant: each[key] for variant, each in measured.items() if key in each})
-            for key in self.keys
-        }
+    def _measure(self, kind: type[Rescorer], level: Level) -> dict[tuple[Level, str], Standings]:
+        rescorer = kind(self.folder, self.keys, self._sampling)
+        successes = {variant: self.successes(variant, level) for variant in self.by_variant}
+        measured = {variant: rescorer.measure(results) for variant, results in successes.items() if results}
+        self._problems += rescorer.problems
+        columns = {}
+        for key in self.keys:
+            column = {variant: each[key] for variant, each in measured.items() if key in each}
+            columns[level, key] = _standings(column, self.lower_is_better(key))
+        return columns
 
     def successes(self, variant: str, level: Level | None = None) -> list[Result]:
-        return [each for each in self.by_variant[variant] if each.status == "ok" and level in (None, each.reveal)]
+        """The results behind a variant's figures: one for each level, seed and fold."""
+        return [each for each in self._successes.get(variant, ()) if level in (None, each.reveal)]
 
     def is_transductive(self, variant: str) -> bool:
         return any(result.transductive for result in self.by_variant[variant])
+
+    def lower_is_better(self, key: str) -> bool:
+        return lower_is_better(key, self.results)
 
     @cached_property
     def headline(self) -> list[str]:
         """At most two metrics to chart. The last of them orders the learners and gives the verdict."""
         scored = [key for key in self.keys if any(self.columns[level, key] for level in self.levels)] or self.keys
-        return [key for key in HEADLINE if key in scored] or scored[:1]
+        usual = [key for key in HEADLINE if key in scored]
+        if self.rank_by:
+            return [*[key for key in usual if key != self.rank_by][:1], self.rank_by]
+        return usual or scored[:1]
+
+    @cached_property
+    def warm_levels(self) -> list[Level]:
+        """The levels at which some test row really reveals a label."""
+        try:
+            stored = self.folder.dataset(self.results[0].fingerprint)
+        except InputError:
+            return [level for level in self.levels if level != 0]
+        return [level for level in self.levels if revealing_rows(stored.test_labels, stored.known, level)]
 
     @cached_property
     def focus(self) -> Level:
         """The level of the verdict and of the breakdowns: the highest at which the most learners have figures."""
-        return max(reversed(self.levels), key=lambda level: sum(len(self.columns[level, key]) for key in self.headline))
+        levels = [level for level in self.levels if level == 0 or level in self.warm_levels] or self.levels
+        return max(reversed(levels), key=lambda level: sum(len(self.columns[level, key]) for key in self.headline))
 
     @cached_property
     def leaders(self) -> Standings:
@@ -104,20 +149,30 @@ class Leaderboard:
 
     @property
     def test_rows(self) -> int:
-        return self.results[0].shape["test_rows"]
+        """Over all the folds."""
+        return self._sampling.rows
+
+    @property
+    def unit(self) -> str:
+        """What the intervals and tests resample: "rows" or "groups"."""
+        return self._sampling.unit
 
     @cached_property
     def caveats(self) -> list[str]:
         """Sentences that every format prints beside the verdict."""
-        has_intervals = any(each.interval for column in self.columns.values() for each in column.values())
-        if has_intervals and self.test_rows < _FEW_ROWS:
-            return [f"With only {counted(self.test_rows, 'test row')}, the intervals are too narrow to trust."]
-        return []
+        return [
+            *self._left_out,
+            *caveats.incomplete_folds(self.results),
+            *caveats.unreadable(self._problems),
+            *caveats.doubts(self.folder, self.results),
+            *(self._sampling.warnings() if self._successes else ()),
+            *caveats.merged(self.results),
+        ]
 
     @cached_property
     def method(self) -> str:
         """How the intervals and tests were made."""
-        text = f"Intervals and paired tests resample the {counted(self.test_rows, 'test row')}."
+        text = self._sampling.description()
         untested = [key for (_, key), column in self.columns.items() if not all(s.interval for s in column.values())]
         if untested:
             text += f" No per-row terms, and so no intervals or tests, for {listed(families(untested))}."
@@ -128,53 +183,57 @@ class Leaderboard:
 
     @cached_property
     def publication(self) -> Publication | None:
-        return publication_for(self.folder, self.results[0])
+        return None if self.results[0].folds else publication_for(self.folder, self.results[0])
 
 
 def by_dataset(results: Sequence[Result]) -> dict[str, list[Result]]:
     """The results that may share a table, under titles that tell data sets of one name apart."""
-    groups = grouped(results, lambda result: result.data_id)
-    newest = [max(group, key=lambda result: result.recorded_at) for group in groups.values()]
-    versions = grouped(newest, lambda result: result.dataset)
-    copies = Counter((result.dataset, result.fingerprint) for result in newest)
+    tables = grouped(results, table_id)
+    names = {}
+    for table, own in tables.items():
+        newest = max(own, key=lambda result: result.recorded_at)
+        names[table] = f"{newest.dataset} ({newest.folds} folds)" if newest.folds else newest.dataset
+    copies = Counter((name, data) for (data, _, _), name in names.items())
+    versions = Counter(name for name, _ in copies)
     titled = {}
-    for result in newest:
-        title = result.dataset
-        if any(other.fingerprint != result.fingerprint for other in versions[result.dataset]):
-            title += f" [{result.fingerprint[:8]}]"
-        if copies[result.dataset, result.fingerprint] > 1:
-            title += f" (A = {result.propensity_a}, B = {result.propensity_b})"
-        titled[title] = groups[result.data_id]
+    for (data, a, b), name in names.items():
+        title = f"{name} [{data[:8]}]" if versions[name] > 1 else name
+        if copies[name, data] > 1:
+            title += f" (A = {a}, B = {b})"
+        titled[title] = tables[data, a, b]
     return dict(sorted(titled.items()))
 
 
-def grouped(results: Iterable[Result], key: Callable[[Result], K]) -> dict[K, list[Result]]:
-    groups = defaultdict(list)
-    for result in results:
-        groups[key(result)].append(result)
-    return dict(groups)
-
-
-def _standings(column: Mapping[str, Measurement]) -> Standings:
+def _standings(column: Mapping[str, Measurement], is_loss: bool) -> Standings:
     """Rank a column. A learner that is alone in it gets no mark."""
-    order = sorted(column, key=lambda variant: (-column[variant].value, variant))
+    values = {variant: measurement.value for variant, measurement in column.items()}
+    order = sorted(column, key=lambda variant: (values[variant] if is_loss else -values[variant], variant))
     terms = {variant: each for variant in order if (each := column[variant].terms)}
-    intervals = dict(zip(terms, statistics.intervals(list(terms.values())), strict=True))
-    p_values = {}
-    if len(terms) > 1 and order[0] in terms:
-        p_values = dict(zip(terms, statistics.adjusted_p_values(list(terms.values()))[0].tolist(), strict=True))
-        del p_values[order[0]]
+    p_values = statistics.adjusted_p_values(list(terms.values())) if len(terms) > 1 else np.ones((len(terms), 1))
+    p_rows = dict(zip(terms, p_values.tolist(), strict=True))
     standings = {}
-    for variant in order:
-        value, p_value = column[variant].value, p_values.get(variant)
-        mark: Mark = "tied" if p_value is not None and p_value >= statistics.ALPHA else ""
-        if len(order) > 1 and value >= column[order[0]].value - 1e-12:
+    for place, variant in enumerate(order):
+        best, value = order[0], values[variant]
+        against = dict(zip(terms, p_rows[variant], strict=True)) if variant in terms else {}
+        tied_with = frozenset(other for other, p in against.items() if p >= statistics.ALPHA and other != variant)
+        mark: Mark = "tied" if best in tied_with else ""
+        if len(order) > 1 and abs(value - values[best]) <= 1e-12:
             mark = "best"
-        standings[variant] = Standing(value, column[variant].by_seed, intervals.get(variant), p_value, mark)
+        interval = statistics.interval(terms[variant]) if variant in terms else None
+        if interval and is_loss and value >= 0:
+            interval = max(interval[0], 0.0), interval[1]
+        gap = None
+        if place == 1 and best in against:
+            lower, higher = (best, variant) if is_loss else (variant, best)
+            gap = statistics.difference(terms[lower], terms[higher])
+        p_value = against.get(best) if place else None
+        standings[variant] = Standing(value, column[variant].by_seed, interval, p_value, mark, tied_with, gap)
     return standings
 
 
 def _has_clear_winner(column: Standings) -> bool:
-    best = max((standing.value for standing in column.values()), default=0)
+    best = next((standing.value for standing in column.values()), 0)
     rivals = [standing for standing in column.values() if standing.mark != "best"]
-    return all(each.p_value is None or sampled_rescoring.is_clear(best - each.value, each.p_value) for each in rivals)
+    return all(
+        each.p_value is None or sampled_rescoring.is_clear(abs(best - each.value), each.p_value) for each in rivals
+    )

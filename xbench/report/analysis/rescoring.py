@@ -1,23 +1,29 @@
 """Scores stored rankings again, for their per-row terms and for metrics that the run did not ask for."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import NamedTuple
 
+import numpy as np
+
+from xbench import scoring
 from xbench.errors import InputError
 from xbench.metric import Metric, Outcome
 from xbench.ranking import Ranking
-from xbench.report.analysis.statistics import Terms
+from xbench.report.analysis.sampling import Sampling
+from xbench.report.analysis.statistics import Ids, Terms
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
 from xbench.results.stored_dataset import StoredDataset
-from xbench.scoring import parse_metric
+from xbench.results.superseded import grouped
 
-logger = logging.getLogger(__name__)
+_JACKKNIFE_BLOCKS = 50
 
-Scores = dict[str, tuple[float, Terms | None]]
+
+class Score(NamedTuple):
+    value: float
+    terms: Terms | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +32,7 @@ class Measurement:
 
     by_seed: dict[int, float]
     terms: Terms | None
-    """None where the metric has no per-row terms, or a ranking is missing."""
+    """None where the metric cannot be resampled, or a ranking is missing."""
 
     @property
     def value(self) -> float:
@@ -34,59 +40,89 @@ class Measurement:
 
 
 class Rescorer:
-    """Scores results of one data set and level. Those with the same seed share their hidden labels.
+    """Scores results of one data set and level. Those with the same seed and fold share their hidden labels.
 
-    Where a ranking or a metric's plugin is missing, the recorded value is used without terms, unless `strict`.
+    Where a ranking or a metric's code is missing, the recorded value is used without terms.
+
+    Attributes:
+        problems: A sentence for each file that could not be read, and each metric that failed.
     """
 
-    def __init__(self, folder: ResultsFolder, keys: Sequence[str], *, strict: bool = False) -> None:
-        self.folder, self.keys, self.strict = folder, keys, strict
-        parse = parse_metric if strict else _parse_if_installed
-        self._metrics = {key: parsed for key in keys if (parsed := parse(key))}
+    def __init__(self, folder: ResultsFolder, keys: Sequence[str], sampling: Sampling) -> None:
+        self.folder, self.keys, self.sampling = folder, keys, sampling
+        self.problems: list[str] = []
+        self._metrics = {key: parsed for key in keys if (parsed := available_metric(key))}
         self._depth = max((k for _, k in self._metrics.values()), default=1)
-        self._last_outcome: dict[int, Outcome] = {}
+        self._last_outcome: dict[tuple[str, int], Outcome] = {}
 
-    def measure(self, seeds: Sequence[Result]) -> dict[str, Measurement]:
-        """The metrics that are available for all of these successful results, which differ only in their seeds."""
-        scored = {result.seed: self._score(result) for result in seeds}
+    def measure(self, results: Sequence[Result]) -> dict[str, Measurement]:
+        """The metrics that are available for all of these successful results, which differ in seed and fold only."""
+        in_order = sorted(results, key=lambda result: (result.seed, result.fold or 0))
+        scored = {seed: self._pool(folds) for seed, folds in grouped(in_order, lambda result: result.seed).items()}
         measurements = {}
         for key in self.keys:
             if all(key in scores for scores in scored.values()):
-                terms = [each for scores in scored.values() if (each := scores[key][1])]
-                by_seed = {seed: scores[key][0] for seed, scores in scored.items()}
-                measurements[key] = Measurement(by_seed, Terms.mean(terms) if len(terms) == len(seeds) else None)
+                by_seed = {seed: scores[key].value for seed, scores in scored.items()}
+                terms = [each for scores in scored.values() if (each := scores[key].terms) and each.is_testable]
+                measurements[key] = Measurement(by_seed, Terms.mean(terms) if len(terms) == len(scored) else None)
         return measurements
 
-    def _score(self, result: Result) -> Scores:
-        scores: Scores = {key: (value, None) for key, value in result.metrics.items()}
+    def _pool(self, folds: Sequence[Result]) -> dict[str, Score]:
+        """Score the folds as one test set. A metric without terms gets their mean, weighted by their rows."""
+        scored = [self._score(result) for result in folds]
+        if len(folds) == 1:
+            return scored[0]
+        rows = [result.shape["test_rows"] for result in folds]
+        pooled = {}
+        for key in set(scored[0]).intersection(*scored):
+            terms = [each for scores in scored if (each := scores[key].terms)]
+            if len(terms) == len(folds):
+                whole = Terms.pooled(terms)
+                pooled[key] = Score(whole.value, whole)
+            else:
+                pooled[key] = Score(fmean([scores[key].value for scores in scored], rows))
+        return pooled
+
+    def _score(self, result: Result) -> dict[str, Score]:
+        scores = {key: Score(value) for key, value in result.metrics.items()}
         try:
             outcome = self._outcome(result)
         except InputError as error:
-            if self.strict:
-                raise
-            _warn_once(f"{error}. Until then its figures have no intervals or tests")
+            self.problems.append(f"{error}.")
             return scores
         for key, (metric, k) in self._metrics.items():
             if k > result.depth:
                 continue
-            per_row = metric.terms(outcome, k)
-            if per_row is not None:
-                terms = Terms.of(*per_row)
-                scores[key] = terms.value, terms
-            elif key not in scores:
-                scores[key] = float(metric.value(outcome, k)), None
+            try:
+                score = self._apply(metric, k, outcome, result)
+            except Exception as error:  # a plugin's fault must not cost the rest of the report
+                self.problems.append(f"{key} could not be computed from the stored rankings: {error!r}.")
+                continue
+            if np.isfinite(score.value):
+                scores[key] = score
         return scores
+
+    def _apply(self, metric: Metric, k: int, outcome: Outcome, result: Result) -> Score:
+        per_row = metric.terms(outcome, k)
+        if per_row is not None:
+            terms = Terms.of(*map(np.asarray, per_row), self.sampling.blocks(result.fingerprint, len(outcome.ranking)))
+            return Score(terms.value, terms)
+        value = float(metric.value(outcome, k))
+        if not getattr(metric, "jackknife", False):
+            return Score(value)
+        block_of_row = self.sampling.blocks(result.fingerprint, len(outcome.ranking), _JACKKNIFE_BLOCKS)
+        return Score(value, jackknife(metric, k, outcome, value, block_of_row))
 
     def _outcome(self, result: Result) -> Outcome:
         ranking = self._ranking(result).top(self._depth)
-        last = self._last_outcome.get(result.seed)
+        last = self._last_outcome.get((result.fingerprint, result.seed))
         if last is None:
-            outcome = self._dataset(result).outcome(result, ranking)
+            outcome = self._dataset(result).outcome(result, ranking, self.sampling.groups(result.fingerprint))
         else:
-            outcome = Outcome(ranking, last.truth, last.inverse_propensities)
+            outcome = replace(last, ranking=ranking)
             if "ideal_gains" in vars(last):  # the costliest of its cached properties, and the same for any ranking
                 vars(outcome)["ideal_gains"] = last.ideal_gains
-        self._last_outcome[result.seed] = outcome
+        self._last_outcome[result.fingerprint, result.seed] = outcome
         return outcome
 
     def _dataset(self, result: Result) -> StoredDataset:
@@ -96,13 +132,25 @@ class Rescorer:
         return self.folder.ranking(result)
 
 
-def _parse_if_installed(key: str) -> tuple[Metric, int] | None:
+def jackknife(metric: Metric, k: int, outcome: Outcome, value: float, block_of_row: Ids) -> Terms | None:
+    """Terms for a metric that is not a ratio of sums, from its value without each block of rows in turn."""
+    sizes = np.bincount(block_of_row).astype(np.float64)
+    if len(sizes) < 2:
+        return None
+    without = [metric.value(outcome.take(np.flatnonzero(block_of_row != block)), k) for block in range(len(sizes))]
+    return Terms.of_jackknife(value, np.array(without, np.float64), sizes)
+
+
+def available_metric(key: str) -> tuple[Metric, int] | None:
+    """The metric and its k, if a plugin or the user's own command supplies it. A recorded key never imports a file."""
     try:
-        return parse_metric(key)
+        return scoring.parse_metric(key)
     except InputError:
         return None
 
 
-@cache
-def _warn_once(message: str) -> None:
-    logger.warning("%s", message)
+def lower_is_better(key: str, results: Sequence[Result]) -> bool:
+    """A metric's direction. The records give it where the metric's code is not available."""
+    if available_metric(key):
+        return scoring.lower_is_better(key)
+    return any(key in result.lower_is_better for result in results)

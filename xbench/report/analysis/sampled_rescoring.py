@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xbench.ranking import Ranking
-from xbench.report.analysis.rescoring import Rescorer, Scores
+from xbench.report.analysis.rescoring import Rescorer, Score
+from xbench.results.folder import check_ranking
 from xbench.results.record import Result
 from xbench.results.stored_dataset import StoredDataset
 
@@ -26,7 +27,9 @@ _SMALLEST_GAP = 1e-3
 
 def is_worthwhile(results: Sequence[Result], keys: Sequence[str]) -> bool:
     is_recorded = all(result.metrics.keys() >= set(keys) for result in results if result.status == "ok")
-    return is_recorded and results[0].shape["test_rows"] > 2 * ROWS
+    # The first rows say little about the variance between groups or folds.
+    are_independent = not any(result.groups or result.folds for result in results)
+    return is_recorded and are_independent and results[0].shape["test_rows"] > 2 * ROWS
 
 
 def is_clear(gap: float, p_value: float) -> bool:
@@ -36,10 +39,10 @@ def is_clear(gap: float, p_value: float) -> bool:
 class SampledRescorer(Rescorer):
     """Gives the recorded values, with terms from the first rows."""
 
-    def _score(self, result: Result) -> Scores:
+    def _score(self, result: Result) -> dict[str, Score]:
         share = ROWS / result.shape["test_rows"]
         return {
-            key: (result.metrics[key], terms and terms.as_sample(result.metrics[key], share))
+            key: Score(result.metrics[key], terms and terms.as_sample(result.metrics[key], share))
             for key, (_, terms) in super()._score(result).items()
         }
 
@@ -51,8 +54,10 @@ class SampledRescorer(Rescorer):
     def _ranking(self, result: Result) -> Ranking:
         try:
             with zipfile.ZipFile(self.folder.ranking_path(result.key)) as archive:
-                return Ranking(_first_rows(archive, "labels"), _first_rows(archive, "scores"))
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+                ranking = Ranking(_first_rows(archive, "labels"), _first_rows(archive, "scores"))
+            check_ranking(ranking, ROWS, result.shape["labels"], result.depth)
+            return ranking
+        except Exception:
             whole = super()._ranking(result)  # raises a clear error if the file is damaged
             return Ranking(whole.labels[:ROWS], whole.scores[:ROWS])
 

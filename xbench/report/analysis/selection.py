@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from xbench.errors import InputError, unknown_name
+from xbench.report.analysis import caveats
 from xbench.report.analysis.leaderboard import Leaderboard, by_dataset
 from xbench.report.analysis.metric_keys import families, k_of, recorded_keys
 from xbench.report.analysis.published import publication_for
@@ -22,29 +23,37 @@ class Selection:
     learners: Sequence[str] = ()
     metrics: Sequence[str] = ()
     ks: Sequence[int] = ()
+    rank_by: str | None = None
+    """The metric that gives the verdict, such as "P@1". Without a k, it is taken at the largest of `ks`."""
 
     def results(self, results: Sequence[Result]) -> list[Result]:
         named = _matching(results, self.datasets, "data set", _matches_dataset, (each.dataset for each in results))
         # The same data may have been run under several names, and all those results share a table.
-        fingerprints = {result.fingerprint for result in named}
-        results = [result for result in results if result.fingerprint in fingerprints]
+        data = {result.folds_of or result.fingerprint for result in named}
+        results = [result for result in results if (result.folds_of or result.fingerprint) in data]
         return _matching(results, self.learners, "learner", _matches_learner, (each.variant for each in results))
 
     def keys(self, recorded: Sequence[str]) -> list[str]:
         """The metrics asked for. Where only their names or only their ks are, the rest is as recorded."""
         if not (self.metrics or self.ks):
             return list(recorded)
+        ks = self.ks or [k_of(key) for key in recorded] or DEFAULT_KS
+        metric_keys(["P"], ks)  # refuses a k that is out of range
         names = self.metrics or list(families(recorded)) or DEFAULT_METRICS
-        return metric_keys(names, self.ks or [k_of(key) for key in recorded] or DEFAULT_KS)
+        return list(dict.fromkeys(key for name in names for key in _keys_of(name, ks, recorded)))
 
     def boards(self, folder: ResultsFolder, results: Sequence[Result]) -> list[Leaderboard]:
-        groups = by_dataset(self.results(results)).items()
-        found = [
-            Leaderboard(folder, title, each, self.keys(self._default_keys(folder, each))) for title, each in groups
-        ]
-        if self.metrics or self.ks:
-            _check_depth(found)
-        return found
+        """A leaderboard for each selected data set. `results` are the folder's current ones."""
+        records = folder.records()
+        boards = []
+        for title, own in by_dataset(self.results(results)).items():
+            recorded = self._default_keys(folder, own)
+            rank_by = _keys_of(self.rank_by, [max(self.ks or DEFAULT_KS)], recorded)[0] if self.rank_by else None
+            left_out = [*caveats.superseded(records.superseded, own), *caveats.damaged_records(records.damaged)]
+            boards.append(Leaderboard(folder, title, own, self.keys(recorded), rank_by=rank_by, left_out=left_out))
+        if self.metrics or self.ks or self.rank_by:
+            _check_depth(boards)
+        return boards
 
     def _default_keys(self, folder: ResultsFolder, results: Sequence[Result]) -> list[str]:
         """The recorded metrics, plus the SwiftXML supplement's form of PSnDCG where its figures are shown."""
@@ -57,8 +66,18 @@ class Selection:
         return keys
 
 
+def _keys_of(name: str, ks: Sequence[int], recorded: Sequence[str]) -> list[str]:
+    """A recorded metric needs no code: its plugin may be missing, and a results folder must never import a file."""
+    if name in recorded:
+        return [name]
+    if name in families(recorded):
+        return [f"{name}@{k}" for k in sorted(set(ks))]
+    return metric_keys([name], ks)
+
+
 def _matches_dataset(result: Result, name: str) -> bool:
-    return result.dataset == name or (len(name) >= _SHORTEST_FINGERPRINT and result.fingerprint.startswith(name))
+    data = result.folds_of or result.fingerprint
+    return result.dataset == name or (len(name) >= _SHORTEST_FINGERPRINT and data.startswith(name))
 
 
 def _matches_learner(result: Result, name: str) -> bool:

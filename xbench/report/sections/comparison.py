@@ -1,10 +1,10 @@
 """The tables and the summary that `xbench compare` prints."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from xbench.report.analysis.comparison import Difference, Side
+from xbench.report.analysis.comparison import Comparison, Difference, Side
 from xbench.report.blocks import Block, Bullets, Cell, Column, Heading, Paragraph, Row, Table
 from xbench.report.formatting import counted, level_name, listed, p_value, percent
 
@@ -15,7 +15,8 @@ _COLUMNS = [
 _WORDS = {"better": "better", "worse": "WORSE", "same": "", "untested": "not tested"}
 
 
-def blocks(a: Side, b: Side, found: Sequence[Difference]) -> Iterator[Block]:
+def blocks(a: Side, b: Side, comparison: Comparison) -> Iterator[Block]:
+    found = comparison.differences
     yield Paragraph(f"A is {a.name}, and B is {b.name}. Figures are percentages.")
     if transductive := sorted({each.variant for side in (a, b) for each in side.results if each.transductive}):
         yield Paragraph(f"Transductive, so fitted with the test rows: {listed(transductive)}.", is_aside=True)
@@ -26,7 +27,19 @@ def blocks(a: Side, b: Side, found: Sequence[Difference]) -> Iterator[Block]:
         yield Table(title, _COLUMNS, rows) if rows else Heading(title)
         if broken := [each for each in own if each.verdict == "broken"]:
             yield Bullets([f"B has no figures at {level_name(each.reveal)} ({each.reason})" for each in broken])
+    yield Paragraph(" ".join(_by_dataset({title: [text] for title, text in comparison.methods.items()})), is_aside=True)
     yield Paragraph(_summary(found))
+    if caveats := caveat_lines(comparison):
+        yield Bullets(caveats)
+
+
+def caveat_lines(comparison: Comparison) -> list[str]:
+    return _by_dataset(comparison.caveats)
+
+
+def _by_dataset(sentences: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each sentence after its data set's title, where there are several."""
+    return [f"{title}: {text}" if len(sentences) > 1 else text for title, own in sentences.items() for text in own]
 
 
 def _row(each: Difference) -> Row:
@@ -39,7 +52,8 @@ def _row(each: Difference) -> Row:
         "" if each.p_value is None else p_value(each.p_value),
         _WORDS[each.verdict],
     ]
-    return Row(f"{each.metric} at {level_name(each.reveal)}", [Cell(text) for text in texts], each.variant_b)
+    name = f"{each.metric} at {level_name(each.reveal)}{' (lower is better)' * each.lower_is_better}"
+    return Row(name, [Cell(text) for text in texts], each.variant_b)
 
 
 def _signed(fraction: float) -> str:

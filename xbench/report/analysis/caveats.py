@@ -1,0 +1,81 @@
+"""Sentences about a set of results that must be read with its verdict, in a report and in a comparison."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from xbench.data.doubts import level_doubts
+from xbench.errors import InputError
+from xbench.protocol import ascending
+from xbench.report.formatting import counted, level_name, listed, sentence
+from xbench.results.folder import ResultsFolder
+from xbench.results.record import Result
+from xbench.results.superseded import grouped, table_id
+
+_MOST_PROBLEMS = 5
+
+
+def doubts(folder: ResultsFolder, results: Sequence[Result]) -> list[str]:
+    """The doubts about the data that were stored with the results, and those about their levels."""
+    most_doubted = max(results, key=lambda result: (len(result.doubts), result.recorded_at))
+    where = "" if most_doubted.fold is None else f"In fold {most_doubted.fold + 1} of {most_doubted.folds}: "
+    found = [where + doubt for doubt in most_doubted.doubts]
+    try:
+        stored = folder.dataset(most_doubted.fingerprint)
+    except InputError:
+        return found
+    return found + level_doubts(stored.test_labels, stored.known, [result.reveal for result in results])
+
+
+def superseded(every_superseded: Sequence[Result], shown: Sequence[Result]) -> Iterator[str]:
+    """What was left out for the tables and variants that are shown."""
+    rows = {(table_id(result), result.variant) for result in shown}
+    left_out = [result for result in every_superseded if (table_id(result), result.variant) in rows]
+    for variant, results in sorted(grouped(left_out, lambda result: result.variant).items()):
+        seeds = sorted({result.seed for result in results})
+        levels = ascending(result.reveal for result in results)
+        yield (
+            f"Left out as superseded: {counted(len(results), 'older result')} of {variant} "
+            f"(seed{'s' * (len(seeds) > 1)} {listed(map(str, seeds))} at {listed(map(level_name, levels))}). "
+            "Its code, parameters or inputs have changed since; run them again to include them."
+        )
+
+
+def incomplete_folds(results: Sequence[Result]) -> Iterator[str]:
+    """A figure from some of the folds is not comparable with one from all."""
+    usable = set(map(id, complete_successes(results)))
+    unusable = [result for result in results if result.status == "ok" and id(result) not in usable]
+    for variant, own in sorted(grouped(unusable, lambda result: result.variant).items()):
+        yield f"Left out: {counted(len(own), 'result')} of {variant}, as it did not finish all {own[0].folds} folds."
+
+
+def merged(results: Sequence[Result]) -> Iterator[str]:
+    for source, own in grouped(results, lambda result: result.merged_from).items():
+        if source:
+            yield (
+                f"Merged from {source}: {listed(sorted({result.variant for result in own}))}. "
+                "The rankings were checked and scored here, but made elsewhere; the costs are not comparable."
+            )
+
+
+def damaged_records(paths: Sequence[Path]) -> Iterator[str]:
+    if paths:
+        yield sentence(f"left out as damaged: {listed(map(str, paths), most=3)}; run the experiment again to restore")
+
+
+def unreadable(problems: Sequence[str]) -> Iterator[str]:
+    """The files and metrics that failed in rescoring. A few are enough to show the cause."""
+    distinct = list(dict.fromkeys(problems))
+    if distinct:
+        more = [f"There are {len(distinct) - _MOST_PROBLEMS:,} more such problems."] * (len(distinct) > _MOST_PROBLEMS)
+        yield " ".join(
+            [*distinct[:_MOST_PROBLEMS], *more, "Those figures are as recorded, without intervals or tests."]
+        )
+
+
+def complete_successes(results: Sequence[Result]) -> list[Result]:
+    """The successful results. In a cross-validation, only those whose other folds succeeded too."""
+    successes = [result for result in results if result.status == "ok"]
+    if not any(result.folds for result in successes):
+        return successes
+    by_series = grouped(successes, lambda result: (result.variant, result.reveal, result.seed))
+    return [result for folds in by_series.values() if len(folds) == folds[0].folds for result in folds]
