@@ -13,9 +13,10 @@ from xbench_plugins.kernels.arrays import Doubles
 from xbench_plugins.learners.forests.pfastrexml import PfastreXML
 from xbench_plugins.learners.wrapper import Wrapper
 
-_LEVELS = (0, 20, 40, 60, 80, 95)
+_LEVELS = (0, 10, 20, 25, 30, 40, 50, 60, 70, 75, 80, 90)
 _DEPTH = 20
 _MOST_HELD_OUT = 10_000
+_MOST_WARM_ROWS = 3000  # they are ranked once for each level
 _FEWEST_ROWS = 30
 _LARGEST_SCORE = float(np.finfo(np.float32).max)
 
@@ -35,11 +36,11 @@ class Curve(NamedTuple):
 class Calibrated(Wrapper):
     """Turns another learner's scores into the probability that a label is true, and keeps their order.
 
-    The learner is fitted without some held-out rows, and ranks them at each reveal level. An isotonic regression of
-    the hits on the scores (Zadrozny and Elkan, "Transforming Classifier Scores into Accurate Multiclass Probability
-    Estimates", KDD 2002) is then corrected for the label's rank by a logistic regression. Rows with and without known
-    labels get separate curves. The probabilities hold for rows that resemble the held-out ones: if the training rows
-    come in groups of near-duplicates, split by group. For example, `calibrated:learner=dismec`.
+    The learner is fitted without some held-out rows, and ranks them at up to twelve reveal levels. An isotonic
+    regression of the hits on the scores (Zadrozny and Elkan, "Transforming Classifier Scores into Accurate Multiclass
+    Probability Estimates", KDD 2002) is then corrected for the label's rank by a logistic regression. Rows with and
+    without known labels get separate curves. The probabilities hold for rows that resemble the held-out ones: if the
+    training rows come in groups of near-duplicates, split by group. For example, `calibrated:learner=dismec`.
     """
 
     learner: xbench.Learner = field(default_factory=PfastreXML)
@@ -55,12 +56,11 @@ class Calibrated(Wrapper):
         if self.transductive:  # it serves one level only
             level = self._level_of(task.queries)
             partial = self._fit_copy(self.learner, replace(held_out.task, queries=held_out.queries(level)))
-            levels = [level]
+            self.stand_ins_ = [level] * 100
         else:
             partial = self._fit_copy(self.learner, held_out.task)
-            levels = list(_LEVELS) if np.diff(held_out.rows.labels.indptr).max() > 1 else [0]
-        self.levels_ = levels
-        self.curves_ = [_fit_curves(held_out, partial, level) for level in levels]
+            self.stand_ins_ = _stand_ins(held_out.rows)
+        self.curves_ = {level: _fit_curves(held_out, partial, level) for level in sorted(set(self.stand_ins_))}
 
         has_seen_all = held_out.row_numbers is None
         needs_refit = self.transductive or (self.refit and not has_seen_all)
@@ -76,21 +76,26 @@ class Calibrated(Wrapper):
         probabilities = np.zeros(scores.shape)
         for kind, rows, level in ((0, ~is_warm, cold_level), (1, is_warm, self._level_of(queries))):
             if rows.any():
-                for place, weight in self._nearest_levels(level):
-                    probabilities[rows] += weight * self.curves_[place][kind].probabilities(scores[rows], ranks[rows])
+                curve = self.curves_[self.stand_ins_[level]][kind]
+                probabilities[rows] = curve.probabilities(scores[rows], ranks[rows])
         return xbench.Ranking(ranking.labels, np.minimum.accumulate(probabilities, axis=1))
 
     def _level_of(self, queries: xbench.Rows | None) -> int:
         return queries.level if queries is not None and isinstance(queries.level, int) else self.level
 
-    def _nearest_levels(self, level: int) -> list[tuple[int, float]]:
-        """The places of the calibrated levels on either side of this one, with their weights."""
-        place, fraction = divmod(float(np.interp(level, self.levels_, np.arange(len(self.levels_)))), 1)
-        return [(int(place), 1 - fraction), (int(place) + 1, fraction)] if fraction else [(int(place), 1.0)]
+
+def _stand_ins(rows: xbench.Rows) -> list[int]:
+    """For each level from 0 to 99, the one of `_LEVELS` that reveals the most similar number of labels."""
+    counts = np.diff(rows.labels.indptr).astype(np.int64)
+    revealed = np.array([(counts * level // 100).sum() for level in range(100)])
+    return [_LEVELS[np.abs(revealed[list(_LEVELS)] - total).argmin()] for total in revealed]
 
 
 def _fit_curves(held_out: xbench.HoldOut, learner: xbench.Learner, level: int) -> tuple[Curve, Curve]:
     """The curves for rows without known labels and with them. Where either kind is scarce, it uses all the rows."""
+    if level and len(held_out.rows) > _MOST_WARM_ROWS:
+        sample = np.linspace(0, len(held_out.rows) - 1, _MOST_WARM_ROWS).astype(np.intp)
+        held_out = xbench.HoldOut(held_out.task, held_out.rows.take(sample))
     outcome = held_out.outcome(learner, level, _DEPTH)
     is_warm = np.diff(held_out.queries(level).labels.indptr) > 0
     cold, warm = (np.flatnonzero(rows) for rows in (~is_warm, is_warm))

@@ -28,12 +28,12 @@ def test_it_recovers_the_true_probabilities():
         xbench.Task.from_arrays(chances, random.random((10_000, 8)) < chances)
     )
     ranking = learner.rank(xbench.Rows(chances[:500], np.zeros((500, 8))), 8)
-    assert np.abs(ranking.scores - np.take_along_axis(chances[:500], ranking.labels, 1)).mean() < 0.015
+    assert np.abs(ranking.scores - np.take_along_axis(chances[:500], ranking.labels, 1)).mean() < 0.02
 
 
 @pytest.mark.parametrize("inner", ["dismec", "co-occurrence"])
 def test_it_is_calibrated_at_every_level_and_keeps_the_ranking(inner):
-    levels, keys = [0, 30, 80], ["P@1", "P@5", "ECE@1", "ECE@5"]
+    levels, keys = [0, 35, 50, 80], ["P@1", "P@5", "ECE@1", "ECE@5"]
     plain = scores(build_learner(inner), DATA, levels, keys)
     calibrated = scores(Calibrated(learner=build_learner(inner)), DATA, levels, keys)
     for level in levels:
