@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from xbench.dataset import Dataset, Featuriser, LabelSpace, Rows, SplitKeys
     from xbench.errors import InputError, Unsupported
     from xbench.estimator import Estimator
+    from xbench.experiment.suites import Suite
+    from xbench.external.read import read_scores
     from xbench.learner import Learner
     from xbench.metric import Metric, Outcome
     from xbench.model import Model, load_model
@@ -42,6 +44,7 @@ __all__ = [
     "ReadOptions",
     "Rows",
     "SplitKeys",
+    "Suite",
     "Task",
     "Tune",
     "Unsupported",
@@ -50,26 +53,29 @@ __all__ = [
     "hookimpl",
     "load_dataset",
     "load_model",
+    "read_scores",
     "run",
 ]
 
 # Imported on first use, so that `xbench --help` does not wait for SciPy.
 _NAMES_BY_MODULE = {
-    "runner.api": ["run"],
+    "data": ["load_dataset"],
     "dataset": ["Dataset", "Featuriser", "LabelSpace", "Rows", "SplitKeys"],
     "errors": ["InputError", "Unsupported"],
     "estimator": ["Estimator"],
-    "registry.hookspecs": ["hookimpl"],
+    "experiment.suites": ["Suite"],
+    "external.read": ["read_scores"],
     "learner": ["Learner"],
-    "task": ["HoldOut", "Task"],
-    "data": ["load_dataset"],
     "metric": ["Metric", "Outcome"],
     "model": ["Model", "load_model"],
     "parameters": ["Tune"],
     "ranking": ["Ranking"],
+    "registry.hookspecs": ["hookimpl"],
+    "runner.api": ["run"],
     "scoring": ["evaluate"],
     "sources": ["DatasetSource", "Format", "ReadOptions"],
     "storage.atomic": ["cache_folder"],
+    "task": ["HoldOut", "Task"],
 }
 
 if not TYPE_CHECKING:

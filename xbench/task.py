@@ -221,7 +221,8 @@ class HoldOut:
         queries = replace(self.rows, labels=revealed, level=level)
         batched = getattr(learner, "batched", True)
         ranking = protocol.rank_in_batches(learner.rank, queries, revealed, k, type(learner).__name__, batched)
-        return Outcome(ranking, hidden, self.task.label_space.inverse_propensities)
+        weights, counts = self.task.label_space.inverse_propensities, label_counts(self.task.train.labels)
+        return Outcome(ranking, hidden, weights, label_counts=counts, groups=self.groups)
 
     def score(self, learner: _Ranker, metric: str = "P@1", level: int = 0, seed: int = 0) -> float:
         """Score a learner on the held-out rows.

@@ -24,6 +24,7 @@ _LEARNERS = {
     "co-occurrence": "co_occurrence:CoOccurrence",
     "popularity": "popularity:Popularity",
     "rff": "rff:RandomFourierFeatures",
+    "calibrated": "calibrated:Calibrated",
     "napkinxc": "peers.napkinxc:NapkinXC",
     "omikuji": "peers.omikuji:Omikuji",
     "implicit": "peers.implicit:Implicit",

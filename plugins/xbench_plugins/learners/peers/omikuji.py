@@ -16,6 +16,9 @@ from scipy.sparse import csr_array
 import xbench
 from xbench_plugins.learners.peers.adapter import ForeignModel, ranking_of, require
 
+# Omikuji's own command line stores denser weights than this as dense arrays before it predicts.
+_MOST_SPARSE_DENSITY = 0.1
+
 
 class Omikuji(ForeignModel):
     """Parabel's or Bonsai's label trees, by the omikuji package.
@@ -51,6 +54,7 @@ class Omikuji(ForeignModel):
         with _messages_on_stderr():
             self.model_ = omikuji.Model.train_on_data(str(path), self._settings(omikuji), self.n_jobs)
         path.unlink()
+        self.model_.densify_weights(_MOST_SPARSE_DENSITY, self.n_jobs)
         return self
 
     def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
@@ -68,6 +72,7 @@ class Omikuji(ForeignModel):
     def read_model(self, path: Path) -> Any:
         with _messages_on_stderr():
             model = require("omikuji").Model.load(str(path))
+        model.densify_weights(_MOST_SPARSE_DENSITY, self.n_jobs)
         model.init_prediction_thread_pool(self.n_jobs)
         return model
 

@@ -78,7 +78,13 @@ class ScikitLearn(ForeignModel):
                 f"loading {path.parent} would import code that its files name; "
                 f"if you trust them, set XBENCH_TRUST={','.join([*trusted, *unknown])}"
             )
-        return skops.load(path, trusted=trusted)
+        models = skops.load(path, trusted=trusted)
+        if len(models) != len(self.labels_):
+            raise xbench.InputError(
+                f"{path.parent / 'arrays.npz'} is damaged: it does not list one label for each classifier; "
+                "train the model again"
+            )
+        return models
 
     def _classifier(self) -> Any:
         from sklearn.base import is_classifier
@@ -98,7 +104,7 @@ class ScikitLearn(ForeignModel):
         try:
             classifier = cls(**settings)
         except TypeError as error:
-            raise xbench.InputError(f"sklearn: {error}; mend settings={self.settings}") from error
+            raise xbench.InputError(f"sklearn: {error}; correct settings={self.settings}") from error
         if not is_classifier(classifier):
             raise not_one
         if "random_state" in classifier.get_params() and "random_state" not in settings:
