@@ -106,7 +106,7 @@ class ResultsFolder:
         return cls(path)
 
     def records(self) -> Records:
-        paths = sorted(self.path.glob("results/*.json"))
+        paths = self.record_paths()
         current, superseded = split_superseded(self._read_records(paths))
         return Records(current, superseded, [path for path in paths if path in self._damaged])
 
@@ -193,6 +193,9 @@ class ResultsFolder:
         if ranking is None:
             ranking = self.ranking(result)
         return self.dataset(result.fingerprint).outcome(result, ranking, self.groups(result))
+
+    def record_paths(self) -> list[Path]:
+        return sorted(self.path.glob("results/*.json"))
 
     def ranking_path(self, key: str) -> Path:
         return self.path / "rankings" / f"{key}.npz"

@@ -48,7 +48,7 @@ def _current(histories: Sequence[Sequence[Result]]) -> list[Result]:
         for old, new in pairwise(history)
         if old.key != new.key and (old.code, old.params) == (new.code, new.params)
     ]
-    if replacements:
+    if replacements and not results[-1].merged_from:  # a merge brings only current results
         results = [result for result in results if not _predates_change(result, replacements)]
     current = []
     for seeds in grouped(results, lambda result: result.reveal).values():

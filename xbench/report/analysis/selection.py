@@ -48,12 +48,19 @@ class Selection:
         boards = []
         for title, own in by_dataset(self.results(results)).items():
             recorded = self._default_keys(folder, own)
-            rank_by = _keys_of(self.rank_by, [max(self.ks or DEFAULT_KS)], recorded)[0] if self.rank_by else None
+            rank_by = self._rank_by(own, recorded)
             left_out = [*caveats.superseded(records.superseded, own), *caveats.damaged_records(records.damaged)]
             boards.append(Leaderboard(folder, title, own, self.keys(recorded), rank_by=rank_by, left_out=left_out))
         if self.metrics or self.ks or self.rank_by:
             _check_depth(boards)
         return boards
+
+    def _rank_by(self, results: Sequence[Result], recorded: Sequence[str]) -> str | None:
+        """The user's choice. If they chose no metrics at all, the choice of the last run."""
+        if self.rank_by:
+            return _keys_of(self.rank_by, [max(self.ks or DEFAULT_KS)], recorded)[0]
+        chosen = max(results, key=lambda result: result.recorded_at).run_options.get("rank_by")
+        return chosen if chosen in recorded and not (self.metrics or self.ks) else None
 
     def _default_keys(self, folder: ResultsFolder, results: Sequence[Result]) -> list[str]:
         """The recorded metrics, plus the SwiftXML supplement's form of PSnDCG where its figures are shown."""
