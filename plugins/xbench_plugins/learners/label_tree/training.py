@@ -1,0 +1,258 @@
+"""Training a tree's classifiers: for each node, its children's on the rows that have a label under the node.
+
+Each is a squared-hinge SVM, solved by dual coordinate descent (Hsieh and others 2008). Siblings share their rows, so
+they are trained 32 at a time, one in each SIMD lane, on one compacted copy of those rows.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
+from xbench_plugins.kernels.jit import fast_kernel, kernel
+from xbench_plugins.kernels.randomness import Stream, new_stream, shuffle
+from xbench_plugins.kernels.scratch import zeroed_ids
+from xbench_plugins.kernels.simd import LANES, load, plus_scaled, prefetch, store, zeros
+from xbench_plugins.kernels.threads import map_threads
+from xbench_plugins.learners.label_tree.tree import NodeTable, Shape, Tree, Weights, assemble, node_table
+
+_PANEL = 2 * LANES
+# Most rows are negatives, so a classifier starts near their margin of -1, and its bias is penalised for leaving that.
+# With a small bias feature, which is all that the rows have in common, the descent then converges in a few passes.
+_PRIOR_MARGIN, _BIAS = -0.8, 0.1
+_ZERO, _ONE = np.float32(0), np.float32(1)
+
+Masks = NDArray[np.uint32]
+
+
+class Solver(NamedTuple):
+    cost: float
+    passes: int
+    threshold: float
+    """Weights smaller than this are dropped."""
+
+
+class _NodeRows(NamedTuple):
+    """A node's rows, with their features numbered from 1. Feature 0 is the bias.
+
+    A feature that only one of the rows has, as about half do in text, acts on that row alone. Its weight is always its
+    value times the row's dual, so it stays out of the descent.
+    """
+
+    ids: Ids
+    values: Floats
+    starts: Offsets
+    shared_stops: Offsets
+    """A row's shared features end here. Its own follow, with their original ids."""
+    features: Ids
+    """The original id of each shared feature."""
+
+
+def fit_tree(
+    shape: Shape,
+    rows: Csr,
+    label_rows: Csr,
+    solver: Solver,
+    seed: int,
+    threads: int,
+    progress: Callable[[int, int], None] | None = None,
+) -> Tree:
+    """Train every node. `label_rows` is labels × rows, with an entry where the row has the label."""
+
+    def fit_node(node: int) -> NodeTable:
+        scratch = zeroed_ids(max(rows.columns, label_rows.columns))
+        members, positives = _rows_under(shape, node, label_rows, scratch)
+        children = int(shape.first_child[node + 1] - shape.first_child[node])
+        weights = fit_siblings(_compact(rows, members, scratch), positives, children, solver, new_stream(seed, node))
+        return node_table(weights, rows.columns)
+
+    return assemble(shape, map_threads(fit_node, range(len(shape.first_child) - 1), threads, progress))
+
+
+@kernel
+def _rows_under(shape: Shape, node: int, label_rows: Csr, places: Ids) -> tuple[Ids, Masks]:
+    """The rows that reach a node, and panels × rows: a bit for each child that the row belongs under."""
+    first_child, labels = shape
+    inner, children = len(first_child) - 1, first_child[node + 1] - first_child[node]
+    bounds = np.empty(children + 1, np.int64)
+    for child in range(children + 1):
+        bounds[child] = first_child[node] + child
+    while bounds[0] < inner:
+        for child in range(children + 1):
+            bounds[child] = first_child[bounds[child]]
+    capacity = 0
+    for label in labels[bounds[0] - inner : bounds[-1] - inner]:
+        capacity += label_rows.starts[label + 1] - label_rows.starts[label]
+    capacity = min(capacity, label_rows.columns)
+    members, positives = np.empty(capacity, np.int32), np.zeros((-(-children // _PANEL), capacity), np.uint32)
+    count = 0
+    for child in range(children):
+        for label in labels[bounds[child] - inner : bounds[child + 1] - inner]:
+            for row in label_rows.ids[label_rows.starts[label] : label_rows.starts[label + 1]]:
+                if not places[row]:
+                    members[count] = row
+                    count += 1
+                    places[row] = count
+                positives[child // _PANEL, places[row] - 1] |= 1 << child % _PANEL
+    for row in members[:count]:
+        places[row] = 0
+    return members[:count], positives
+
+
+@kernel
+def _compact(rows: Csr, members: Ids, numbers: Ids) -> _NodeRows:
+    """Copy the rows, with the features that they share renumbered."""
+    starts = np.zeros(len(members) + 1, np.int64)
+    for place, row in enumerate(members):
+        starts[place + 1] = starts[place] + 1 + rows.starts[row + 1] - rows.starts[row]
+    # A feature's number is 0 until it is seen, then -1, and from its second row on its new id.
+    features, shared = np.empty(min(starts[-1], rows.columns) + 2, np.int32), 1
+    for place, row in enumerate(members):
+        coming = rows.starts[members[min(place + 2, len(members) - 1)]]
+        for line in range(4):
+            prefetch(rows.ids, coming + LANES * line)
+            prefetch(rows.values, coming + LANES * line)
+        for at in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+            feature = np.uint32(rows.ids[at])
+            number = numbers[feature]
+            features[np.uint64(shared)] = feature
+            numbers[feature] = number - (number == 0) + (number < 0) * (shared + 1)
+            shared += number < 0
+    ids, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+    shared_stops = np.empty(len(members), np.int64)
+    for place, row in enumerate(members):
+        ids[starts[place]], values[starts[place]] = 0, _BIAS
+        front, back = starts[place] + 1, starts[place + 1] - 1
+        for at in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+            feature = np.uint32(rows.ids[at])
+            number = numbers[feature]
+            own = number >> 31  # all ones for a feature of this row alone, which spares a branch
+            target = np.uint64(front + (own & (back - front)))
+            ids[target], values[target] = (number & ~own) | (feature & own), rows.values[at]
+            numbers[feature] = number & ~own
+            front, back = front + 1 + own, back + own
+        shared_stops[place] = front
+    for feature in features[1:shared]:
+        numbers[feature] = 0
+    return _NodeRows(ids, values, starts, shared_stops, features[:shared])
+
+
+def fit_siblings(rows: _NodeRows, positives: Masks, children: int, solver: Solver, stream: Stream) -> Weights:
+    """The classifiers of a node's children, one panel after another."""
+    panels = [
+        _fit_panel(rows, masks, first, min(children - first, _PANEL), solver, stream)
+        for first, masks in zip(range(0, children, _PANEL), positives, strict=True)
+    ]
+    if not panels:
+        return Weights(np.empty(0, np.int32), np.empty(0, np.uint8), np.empty(0, np.float32), np.empty(0, np.float32))
+    return Weights(*map(np.concatenate, zip(*panels, strict=True)))
+
+
+@fast_kernel
+def _fit_panel(rows: _NodeRows, positives: Masks, first: int, children: int, solver: Solver, stream: Stream) -> Weights:
+    """Train up to 32 classifiers. The duals carry their rows' signs."""
+    ids, values, starts, shared_stops, features = rows
+    count = len(shared_stops)
+    weights, duals = _aligned_zeros(len(features) * _PANEL), _aligned_zeros(count * _PANEL)
+    ridges, rates = np.empty(count, np.float32), np.empty(count, np.float32)
+    order = np.empty(count, np.int32)
+    for row in range(count):
+        ridges[row] = 0.5 / solver.cost + _squared_length(values[shared_stops[row] : starts[row + 1]])
+        rates[row] = 1 / (ridges[row] + _squared_length(values[starts[row] : shared_stops[row]]))
+        order[row] = row
+    margins = np.empty(_PANEL, np.float32)
+    weights[:_PANEL] = _PRIOR_MARGIN / _BIAS
+    for _ in range(solver.passes):
+        shuffle(stream, order)
+        for place, row in enumerate(order):
+            coming = order[min(place + 2, count - 1)]
+            for line in range(3):
+                prefetch(ids, starts[coming] + LANES * line)
+                prefetch(values, starts[coming] + LANES * line)
+                prefetch(duals, coming * _PANEL + LANES * line)
+            entries = range(np.uint64(starts[row]), np.uint64(shared_stops[row]))
+            low, high = zeros(), zeros()
+            for at in entries:
+                low = plus_scaled(low, values[at], load(weights, ids[at] * _PANEL))
+                high = plus_scaled(high, values[at], load(weights, ids[at] * _PANEL + LANES))
+            store(margins, 0, low)
+            store(margins, LANES, high)
+            mask, ridge, rate, moved = positives[row], ridges[row], rates[row], False
+            for lane in range(len(margins)):
+                at = np.uint64(row * _PANEL + lane)
+                sign = _ONE if mask >> lane & 1 else -_ONE if lane < children else _ZERO
+                gradient = margins[lane] - sign + ridge * duals[at]
+                dual = sign * max(sign * (duals[at] - rate * gradient), _ZERO)
+                margins[lane], duals[at] = dual - duals[at], dual
+                moved |= margins[lane] != 0
+            if moved:
+                low, high = load(margins, 0), load(margins, LANES)
+                for at in entries:
+                    target, value = ids[at] * _PANEL, values[at]
+                    store(weights, target, plus_scaled(load(weights, target), value, low))
+                    store(weights, target + LANES, plus_scaled(load(weights, target + LANES), value, high))
+    weights[:_PANEL] *= _BIAS
+    return _large_weights(rows, weights, duals, first, children, solver.threshold)
+
+
+@kernel
+def _large_weights(rows: _NodeRows, weights: Floats, duals: Floats, first: int, children: int, bound: float) -> Weights:
+    ids, values, starts, shared_stops, features = rows
+    # Pages that are never written cost nothing.
+    capacity = children * (len(features) + (starts[1:] - shared_stops).sum())
+    kept = Weights(np.empty(capacity, np.int32), np.empty(capacity, np.uint8), np.empty(capacity, np.float32), weights)
+    count = 0
+    for shared in range(1, len(features)):
+        lanes = _lanes_above(weights, shared * _PANEL, np.float32(bound))
+        while lanes:
+            lane = trailing_zeros(lanes)
+            kept.features[count], kept.children[count] = features[shared], first + lane
+            kept.values[count] = weights[shared * _PANEL + lane]
+            count, lanes = count + 1, lanes & (lanes - 1)
+    for row in range(len(shared_stops)):
+        for at in range(shared_stops[row], starts[row + 1]):
+            lanes = _lanes_above(duals, row * _PANEL, np.float32(bound) / abs(values[at]))
+            while lanes:
+                lane = trailing_zeros(lanes)
+                kept.features[count], kept.children[count] = ids[at], first + lane
+                kept.values[count] = values[at] * duals[row * _PANEL + lane]
+                count, lanes = count + 1, lanes & (lanes - 1)
+    return Weights(kept.features[:count], kept.children[:count], kept.values[:count], weights[:children].copy())
+
+
+@fast_kernel
+def _squared_length(values: Floats) -> np.float32:
+    total = _ZERO
+    for at in range(len(values)):
+        total += values[at] * values[at]
+    return total
+
+
+@kernel
+def _aligned_zeros(count: int) -> Floats:
+    """Zeros that start a cache line, so that no vector straddles two."""
+    memory = np.zeros(count + LANES, np.float32)
+    return memory[-np.int64(memory.ctypes.data // 4) % LANES :]
+
+
+@intrinsic
+def _lanes_above(_: Any, array: Any, at: Any, bound: Any) -> Any:
+    """`_lanes_above(array, at, bound)` has a bit set for each of the 32 entries from `at` of larger magnitude."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), _PANEL)
+        first = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        entries = builder.load(builder.bitcast(first, vector.as_pointer()), align=4)
+        bounds = builder.insert_element(vector(None), arguments[2], ir.IntType(32)(0))
+        bounds = builder.shuffle_vector(bounds, bounds, ir.VectorType(ir.IntType(32), _PANEL)(None))
+        above = builder.fcmp_ordered(">", entries, bounds)
+        below = builder.fcmp_ordered(">", builder.fneg(entries), bounds)
+        return builder.zext(builder.bitcast(builder.or_(above, below), ir.IntType(_PANEL)), ir.IntType(64))
+
+    return types.int64(array, types.int64, types.float32), generate

@@ -1,0 +1,151 @@
+"""A fitted label tree: how its weights are stored, and the beam search that reads them.
+
+Nodes are numbered level by level from the root, 0, so siblings are consecutive. The last nodes are the labels.
+
+Each inner node has a hash table of its children's weights, so that one look-up of a feature serves them all. A
+feature's low bits are its bucket. The table is where each bucket starts, and then the buckets' entries:
+
+    | weight, as a multiple of the node's scale: the remaining bits | the feature's high bits: 13 | child: 7 |
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
+from xbench_plugins.kernels.fast_math import exp_minus, log_one_plus
+from xbench_plugins.kernels.jit import fast_kernel, kernel
+from xbench_plugins.kernels.selection import key_id, key_score, make_key, select_best, write_best
+from xbench_plugins.kernels.simd import prefetch
+
+_CHILD_BITS, _FEATURE_BITS = 7, 13
+_WEIGHT_SHIFT = _CHILD_BITS + _FEATURE_BITS
+MAX_CHILDREN = 1 << _CHILD_BITS
+_ENTRIES_PER_BUCKET = 4
+# The slope of the sigmoid that turns a margin into a probability: close to Parabel's exp(-loss), but never flat.
+_SLOPE = np.float32(4)
+
+Table = NDArray[np.signedinteger]
+
+
+class Shape(NamedTuple):
+    first_child: Offsets
+    """The children of inner node n are those from `first_child[n]` to `first_child[n + 1]`."""
+    labels: Ids
+    """The label of each node after the inner ones."""
+
+
+class Weights(NamedTuple):
+    """The classifiers of one node's children, as (feature, child, value) for each weight that is kept."""
+
+    features: Ids
+    children: NDArray[np.uint8]
+    values: Floats
+    biases: Floats
+
+
+class Tree(NamedTuple):
+    """For each node, a classifier that says whether a row that reached its parent belongs under it."""
+
+    shape: Shape
+    biases: Floats
+    """For each node."""
+    tables: Table
+    """The inner nodes' hash tables, one after another."""
+    first_entry: Offsets
+    """Where each inner node's table starts."""
+    bucket_bits: Offsets
+    scales: Floats
+
+
+class NodeTable(NamedTuple):
+    table: Table
+    bucket_bits: int
+    scale: float
+    biases: Floats
+
+
+def node_table(weights: Weights, columns: int, dtype: type[np.signedinteger] = np.int32) -> NodeTable:
+    """Hash a node's weights. In int32 they are rounded to 12 bits, and in int64 they keep their precision."""
+    bits = max((len(weights.values) // _ENTRIES_PER_BUCKET).bit_length(), columns.bit_length() - _FEATURE_BITS)
+    largest = float(np.abs(weights.values).max(initial=1e-6))
+    scale = float(np.float32(largest / ((np.iinfo(dtype).max >> _WEIGHT_SHIFT) * 0.999)))
+    table = np.zeros((1 << bits) + 1 + len(weights.values), dtype)
+    _fill_table(weights, bits, scale, table)
+    return NodeTable(table, bits, scale, weights.biases)
+
+
+def assemble(shape: Shape, nodes: list[NodeTable]) -> Tree:
+    tables, bits, scales, biases = zip(*nodes, strict=True)
+    first_entry = np.cumsum([0, *map(len, tables)])
+    all_biases = np.concatenate([np.zeros(1, np.float32), *biases])
+    return Tree(shape, all_biases, np.concatenate(tables), first_entry, np.array(bits), np.array(scales, np.float32))
+
+
+@kernel
+def _fill_table(weights: Weights, bits: int, scale: float, table: Table) -> None:
+    """A counting sort of the entries by bucket."""
+    buckets = 1 << bits
+    for feature in weights.features:
+        table[feature & (buckets - 1)] += 1
+    stop = buckets + 1
+    for bucket in range(buckets + 1):
+        stop += table[bucket]
+        table[bucket] = stop
+    for at, feature in enumerate(weights.features):
+        bucket = feature & (buckets - 1)
+        table[bucket] -= 1
+        weight = np.int64(np.rint(weights.values[at] / scale))
+        table[table[bucket]] = weight << _WEIGHT_SHIFT | (feature >> bits) << _CHILD_BITS | weights.children[at]
+
+
+@kernel
+def beam_search(tree: Tree, rows: Csr, beam: int, labels: Ids, scores: Floats) -> None:
+    """Fill each row of `labels` with the likeliest ones found, and `scores` with their log probabilities."""
+    first_child, leaf_labels = tree.shape
+    inner = len(first_child) - 1
+    beam = min(beam, inner)
+    keys, parents = np.empty(beam * MAX_CHILDREN, np.int64), np.empty(beam, np.int64)
+    margins = np.empty(MAX_CHILDREN, np.float32)
+    for row in range(len(labels)):
+        ids = rows.ids[rows.starts[row] : rows.starts[row + 1]]
+        values = rows.values[rows.starts[row] : rows.starts[row + 1]]
+        keys[0], count, at_labels = make_key(np.float32(0), np.int64(0)), 1, False
+        while not at_labels:
+            width = len(select_best(keys[:count], beam))
+            for slot in range(width):
+                parents[slot] = keys[slot]
+            count, at_labels = 0, first_child[key_id(parents[0])] >= inner
+            for parent in parents[:width]:
+                node = key_id(parent)
+                first, last = first_child[node], first_child[node + 1]
+                _log_probabilities(tree, node, ids, values, margins)
+                for child in range(first, last):
+                    name = np.int64(leaf_labels[child - inner]) if at_labels else child
+                    keys[count] = make_key(key_score(parent) + margins[child - first], name)
+                    count += 1
+        write_best(keys[:count], labels[row], scores[row])
+
+
+@fast_kernel
+def _log_probabilities(tree: Tree, node: int, ids: Ids, values: Floats, result: Floats) -> None:
+    """For each child of a node, the log probability that the row belongs under it."""
+    table, bits = tree.tables[tree.first_entry[node] :], tree.bucket_bits[node]
+    mask = (1 << bits) - 1
+    # Most look-ups miss the cache twice. Asking for all of them first lets the misses overlap.
+    for feature in ids:
+        prefetch(table, feature & mask)
+    for feature in ids:
+        prefetch(table, table[np.uint64(feature & mask)])
+    result[:] = 0
+    for at, feature in enumerate(ids):
+        bucket, tag, value = np.uint64(feature & mask), (feature >> bits) << _CHILD_BITS, values[at]
+        for place in range(np.uint64(table[bucket]), np.uint64(table[bucket + np.uint64(1)])):
+            entry = table[place]
+            matches = np.float32((entry & ((1 << _WEIGHT_SHIFT) - MAX_CHILDREN)) == tag)
+            result[np.uint64(entry & (MAX_CHILDREN - 1))] += matches * value * np.float32(entry >> _WEIGHT_SHIFT)
+    biases, scale = tree.biases[tree.shape.first_child[node] : tree.shape.first_child[node + 1]], tree.scales[node]
+    for child in range(len(biases)):
+        logit = _SLOPE * (scale * result[child] + biases[child])
+        result[child] = min(logit, np.float32(0)) - log_one_plus(exp_minus(abs(logit)))
