@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from xbench.parameters import Tune
     from xbench.ranking import Ranking
     from xbench.registry.hookspecs import hookimpl
+    from xbench.results.loading import Results, StoredResult, load_results
     from xbench.runner.api import run
     from xbench.scoring import evaluate
     from xbench.sources import DatasetSource, Format, ReadOptions
@@ -42,8 +43,10 @@ __all__ = [
     "Outcome",
     "Ranking",
     "ReadOptions",
+    "Results",
     "Rows",
     "SplitKeys",
+    "StoredResult",
     "Suite",
     "Task",
     "Tune",
@@ -53,6 +56,7 @@ __all__ = [
     "hookimpl",
     "load_dataset",
     "load_model",
+    "load_results",
     "read_scores",
     "run",
 ]
@@ -71,6 +75,7 @@ _NAMES_BY_MODULE = {
     "parameters": ["Tune"],
     "ranking": ["Ranking"],
     "registry.hookspecs": ["hookimpl"],
+    "results.loading": ["Results", "StoredResult", "load_results"],
     "runner.api": ["run"],
     "scoring": ["evaluate"],
     "sources": ["DatasetSource", "Format", "ReadOptions"],

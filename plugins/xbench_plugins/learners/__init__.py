@@ -9,6 +9,7 @@ _LEARNERS = {
     "pfastrexml-early": "forests.fusion:PfastreXMLEarly",
     "pfastrexml-late": "forests.fusion:PfastreXMLLate",
     "warmtree": "warmtree.learner:WarmTree",
+    "label-tree": "label_tree.learner:LinearLabelTree",
     "pdsparse": "pdsparse.learner:PDSparse",
     "one-vs-all": "linear.one_vs_all:OneVsAll",
     "dismec": "linear.one_vs_all:DiSMEC",
