@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+LAPTOP = {"viewport": {"width": 1366, "height": 800}}
+PHONE = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True}
 _NO_BACKGROUND_NETWORK = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
     *("--disable-quic", "--no-first-run", "--disable-gpu"),
@@ -21,8 +23,8 @@ def program(*names):
 
 
 @pytest.fixture
-def page():
-    """A laptop-sized page that reaches only files and loopback.
+def page(request):
+    """A page that reaches only files and loopback. It is a laptop's, unless a test passes other `new_page` options.
 
     `page.errors` lists its script errors, and `page.refused` the other addresses that it asked for.
     """
@@ -31,7 +33,7 @@ def page():
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=_NO_BACKGROUND_NETWORK)
-        page = browser.new_page(viewport={"width": 1366, "height": 800})
+        page = browser.new_page(**getattr(request, "param", LAPTOP))
         page.errors, page.refused = [], []
 
         def refuse(route):

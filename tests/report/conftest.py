@@ -11,6 +11,11 @@ def typical(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def suite(tmp_path_factory):
+    return made.suite(tmp_path_factory.mktemp("suite"))
+
+
+@pytest.fixture(scope="session")
 def hostile(tmp_path_factory):
     return made.hostile(tmp_path_factory.mktemp("hostile"))
 

@@ -26,14 +26,17 @@ def dataset(name="toy", test_rows=400, labels=40, seed=0, **options):
 
 
 def add(folder, data, variant, skill=1.0, levels=(0,), seeds=(0,), luck=None, depth=10, keys=KEYS, **fields):
-    """Store a learner that scores each label by noise, plus `skill` if it is true. Equal `luck` is equal noise."""
+    """Store a learner that scores each label by noise, plus `skill` if it is true. Equal `luck` is equal noise.
+
+    `skill` may also be an array, with a value for each label.
+    """
     folder.add_dataset(data)
     results = []
     for level, seed in ((level, seed) for level in levels for seed in seeds):
         record = Result(
             **describe(data)
             | {"learner": variant, "variant": variant, "reveal": level, "seed": seed, "depth": depth}
-            | {"key": digest(data.fingerprint, data.propensity_a, variant, skill, level, seed)}
+            | {"key": digest(data.fingerprint, data.propensity_a, variant, str(skill), level, seed)}
             | fields
         )
         if record.status != "ok":
@@ -44,7 +47,7 @@ def add(folder, data, variant, skill=1.0, levels=(0,), seeds=(0,), luck=None, de
         scores = noise + skill * data.test.labels.toarray()
         order = np.argsort(-scores, axis=1)
         ranking = protocol.remove(xbench.Ranking(order, np.take_along_axis(scores, order, 1)), trial.removed, depth)
-        metrics = scoring.score(xbench.Outcome(ranking, trial.truth, data.label_space.inverse_propensities), keys)
+        metrics = scoring.score(scoring.outcome_of(ranking, trial.truth, data), keys)
         results.append(folder.add(dataclasses.replace(record, metrics=metrics), ranking))
     return results
 
@@ -65,6 +68,23 @@ def typical(path):
         add(folder, data, variant, levels=LEVELS, peak_memory_bytes=2 * 10**8, **costs, **fields)
     add(folder, data, "picky", levels=LEVELS, status="skipped", reason="it needs label features")
     add(folder, data, "crasher", levels=LEVELS, status="failed", reason="ZeroDivisionError", log="logs/crasher.log")
+    return folder
+
+
+def suite(path):
+    """Five data sets: a strong learner and its twin, a weak one, and one that wins two and fails on the rest."""
+    folder = ResultsFolder.create(path)
+    for number in range(5):
+        data = dataset(f"set{number}", 100, seed=number)
+        for variant, skill, luck, seconds in (
+            ("strong", 2, None, 9.0),
+            ("twin", 1.99, "strong", 3.0),
+            ("weak", 0.5, None, 0.1),
+            ("quitter", 4, None, 1.0),
+        ):
+            status = "timeout" if variant == "quitter" and number > 1 else "ok"
+            costs = {"fit_seconds": seconds, "rank_seconds": 1.0, "peak_memory_bytes": (1 + number) * 10**8}
+            add(folder, data, variant, skill, (0, 40), luck=luck, status=status, **costs)
     return folder
 
 

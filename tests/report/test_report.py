@@ -110,10 +110,11 @@ def test_a_lost_ranking_or_metric_plugin_costs_only_the_tests(cli, folder):
     (lost,) = made.add(folder, made.dataset(), "lost", skill=3)
     folder.add(dataclasses.replace(lost, metrics=lost.metrics | {"uninstalled@1": 0.4321}))
     folder.ranking_path(lost.key).write_bytes(b"")
-    status, text, error = cli("report", "--format", "html")
+    status, text, _ = cli("report", "--format", "html")
     assert status == 0
     assert all(expected in text for expected in (f"{100 * lost.metrics['P@1']:.2f}", "43.21", "could not be tested"))
-    assert "is missing or damaged" in error
+    assert "is missing or damaged" in text
+    assert "Head and tail labels" in text  # for the learner that still has its ranking
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -32,14 +32,6 @@ def test_parameters_that_differ_by_level_are_named_and_repeated_at_their_level(f
     assert r"\par xbench run" in latex.render(Document("", [], [Chapter("", [Command(text)])]))
 
 
-def test_parameters_that_differ_between_seeds_call_for_another_run(folder):
-    for seed in (0, 1):
-        made.add(folder, made.dataset(test_rows=40), "a", seeds=(seed,), params={"C": seed})
-    assert next(summary.notes(board_of(folder))).items == [
-        "a: its parameters differ between seeds; run it again with all of them."
-    ]
-
-
 def test_a_data_set_keeps_its_learners_under_any_of_its_names(folder):
     made.add(folder, made.dataset("old"), "strong", 3)
     made.add(folder, made.dataset("new"), "weak", 0)

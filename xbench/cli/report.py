@@ -32,6 +32,10 @@ def command(
     learners: Learners = None,
     metrics: Metrics = None,
     ks: Ks = None,
+    rank_by: Annotated[
+        str | None,
+        typer.Option(metavar="METRIC", help="The metric that decides the verdict, such as P@1.", show_default="PSP@5"),
+    ] = None,
     published: Annotated[
         str | None, typer.Option(metavar="NAME", help="Show only the published figures of this catalogue data set.")
     ] = None,
@@ -42,9 +46,11 @@ def command(
 
     destination = Output(format or _implied_format(output), out, output)
     if published is None:
-        destination.results(ResultsFolder(folder), selection(datasets, learners, metrics, ks))
-    elif datasets or learners or metrics or ks:
-        raise InputError("--published shows all the figures of one data set; leave out -d, -l, --metrics and -k")
+        destination.results(ResultsFolder(folder), selection(datasets, learners, metrics, ks, rank_by))
+    elif datasets or learners or metrics or ks or rank_by:
+        raise InputError(
+            "--published shows all the figures of one data set; leave out -d, -l, --metrics, -k and --rank-by"
+        )
     else:
         destination.published(published)
     if output:

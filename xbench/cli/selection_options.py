@@ -23,7 +23,9 @@ Metrics = Annotated[
 Ks = Annotated[list[str] | None, typer.Option("-k", metavar="1,3,5", help="The ks to show each metric at.")]
 
 
-def selection(datasets: Datasets, learners: Learners, metrics: Metrics, ks: Ks) -> "Selection":
+def selection(
+    datasets: Datasets, learners: Learners, metrics: Metrics, ks: Ks, rank_by: str | None = None
+) -> "Selection":
     """Turn the options into a `Selection`.
 
     Raises:
@@ -34,7 +36,7 @@ def selection(datasets: Datasets, learners: Learners, metrics: Metrics, ks: Ks) 
     for k in _items(ks):
         if not (k.isdecimal() and len(k) < 10):
             raise InputError(f"-k takes whole numbers, as in -k 1,3,5, not '{k}'")
-    return Selection(datasets or (), learners or (), _items(metrics), [int(k) for k in _items(ks)])
+    return Selection(datasets or (), learners or (), _items(metrics), [int(k) for k in _items(ks)], rank_by=rank_by)
 
 
 def _items(lists: list[str] | None) -> list[str]:

@@ -18,7 +18,12 @@ from xbench.results.record import Result
 
 
 def print_tables(
-    folder: ResultsFolder, results: Sequence[Result], console: Console, metrics: Sequence[str] | None = None
+    folder: ResultsFolder,
+    results: Sequence[Result],
+    console: Console,
+    metrics: Sequence[str] | None = None,
+    *,
+    rank_by: str | None = None,
 ) -> None:
     """Print the short report that ends a run.
 
@@ -27,10 +32,13 @@ def print_tables(
         results: The results of the run.
         console: Where to print.
         metrics: The keys, such as "P@1", that the user asked for by name. By default, the headline metrics.
+        rank_by: The key of the metric that decides the verdict. By default, PSP@5.
     """
-    groups = by_dataset(results).items()
-    boards = [Leaderboard(folder, title, each, metrics or leading_keys(each), quick=True) for title, each in groups]
-    terminal.print_blocks(document.for_terminal(boards, document.END_OF_RUN), console)
+    boards = [
+        Leaderboard(folder, title, each, metrics or leading_keys(each), quick=True, rank_by=rank_by)
+        for title, each in by_dataset(results).items()
+    ]
+    terminal.print_blocks(document.for_end_of_run(boards), console)
 
 
 def render_html(folder: ResultsFolder) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from xbench.report.palette import Look
 
@@ -20,6 +20,8 @@ class Cell:
     """The standard deviation over seeds."""
     hint: str = ""
     """Extra detail, shown as a tooltip where the format has them."""
+    value: float | None = None
+    """What to sort by, where the text does not start with it."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,9 @@ class Table:
         """Return each shared heading, with the positions of the columns under it."""
         runs = groupby(range(len(self.columns)), lambda position: self.columns[position].group)
         return [(group, list(positions)) for group, positions in runs]
+
+    def without_blank_columns(self) -> "Table":
+        return self.part([each for each in range(len(self.columns)) if any(row.cells[each].text for row in self.rows)])
 
     def part(self, positions: Sequence[int]) -> "Table":
         """Return the table with only these columns, and without the rows that are then blank."""
@@ -131,6 +136,8 @@ class Trace(NamedTuple):
     """The lower and upper ends of each point's interval."""
     marked: list[int] | None = None
     """The positions of the points that get a marker. By default, all do."""
+    x_names: list[str] | None = None
+    """Each x as text, such as "3.2 s", for a format that shows a point's value."""
 
 
 class Panel(NamedTuple):
@@ -161,7 +168,14 @@ class Example:
     predicted: dict[str, list[tuple[str, bool]]]
 
 
-Block = Heading | Paragraph | Bullets | Verdict | Command | Table | Chart | Example
+@dataclass(frozen=True)
+class Explorer:
+    """Figures for the reader to choose among. Only HTML shows it, and `explore.js` reads its contents."""
+
+    datasets: list[dict[str, Any]]
+
+
+Block = Heading | Paragraph | Bullets | Verdict | Command | Table | Chart | Example | Explorer
 
 
 @dataclass(frozen=True)

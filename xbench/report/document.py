@@ -9,7 +9,7 @@ from xbench.report.analysis.leaderboard import Leaderboard
 from xbench.report.blocks import Block, Chapter, Chart, Document, Heading, Paragraph
 from xbench.report.formatting import counted, listed
 from xbench.report.palette import looks
-from xbench.report.sections import accuracy, breakdowns, charts, costs, reproduce, summary, verdict
+from xbench.report.sections import accuracy, breakdowns, charts, costs, explorer, overall, reproduce, summary, verdict
 from xbench.results.record import Result
 
 Section = Callable[[Leaderboard], Iterable[Block]]
@@ -21,6 +21,7 @@ PAGE: tuple[Section, ...] = (
     summary.legend_and_notes,
     charts.by_level,
     accuracy.detailed_tables,
+    accuracy.unseen_labels,
     accuracy.published,
     costs.table,
     charts.by_cost,
@@ -33,6 +34,7 @@ TERMINAL: tuple[Section, ...] = (
     summary.description,
     accuracy.terminal_table,
     summary.notes,
+    accuracy.unseen_labels,
     partial(accuracy.published, for_terminal=True),
     costs.table,
     partial(summary.problems, with_full_paths=True),
@@ -42,6 +44,7 @@ END_OF_RUN: tuple[Section, ...] = (
     summary.description,
     accuracy.terminal_table,
     summary.notes,
+    accuracy.unseen_labels,
     partial(costs.table, brief=True),
     partial(summary.problems, with_full_paths=True),
     verdict.conclusion,
@@ -51,36 +54,56 @@ _WITH_CHARTS = {charts.by_level, charts.by_cost, breakdowns.from_rankings}
 _MAX_CHARTED = 6
 
 
-def for_terminal(boards: Sequence[Leaderboard], sections: Sequence[Section] = TERMINAL) -> Iterator[Block]:
-    """Yield the blocks of a report for the terminal, one data set after another."""
-    for board in boards:
-        yield Heading(board.title, 2)
-        for section in sections:
-            yield from section(board)
+def for_terminal(boards: Sequence[Leaderboard]) -> list[Block]:
+    """Arrange `xbench report` for the terminal: the overall result, and then each data set."""
+    return [*overall.result(boards), *_terminal_blocks(boards, TERMINAL)]
 
 
-def for_page(boards: Sequence[Leaderboard], all_results: Sequence[Result], *, with_charts: bool = True) -> Document:
+def for_end_of_run(boards: Sequence[Leaderboard]) -> list[Block]:
+    """Arrange the end of `xbench run`. The overall result comes last, where it stays on the screen."""
+    return [*_terminal_blocks(boards, END_OF_RUN), *overall.result(boards)]
+
+
+def for_page(
+    boards: Sequence[Leaderboard],
+    all_results: Sequence[Result],
+    *,
+    with_charts: bool = True,
+    with_controls: bool = True,
+) -> Document:
     """Arrange a report for HTML, Markdown or LaTeX.
 
     Args:
         boards: One leaderboard for each data set.
         all_results: Every result in the folder. Colours come from these, so that a filter does not change them.
         with_charts: Whether to include charts and example rows.
+        with_controls: Whether to include the figures behind the HTML page's controls.
     """
+    opening: list[Block] = [verdict.of(boards[0])] if len(boards) == 1 else list(overall.result(boards))
+    if with_controls:
+        opening += explorer.of(boards)
     chapters: dict[str, Chapter] = {}
     for number, board in enumerate(boards, 1):
         slug = re.sub(r"[^a-z0-9]+", "-", board.title.lower())[:40].strip("-") or "data"
         if slug in chapters:
             slug += f"-{number}"
         is_charted = with_charts and number <= _MAX_CHARTED
-        blocks = list(_page_blocks(board, slug, is_charted))
+        blocks: list[Block] = [verdict.of(board)] if len(boards) > 1 else []
+        blocks += _page_blocks(board, slug, is_charted)
         if with_charts and not is_charted:
             blocks.append(Paragraph(f"Only {_MAX_CHARTED} data sets get charts. Select this one with -d.", True))
         chapters[slug] = Chapter(board.title, blocks)
     learners = counted(len({variant for board in boards for variant in board.variants}), "learner")
     title = f"{learners} on {listed((board.title for board in boards), most=4)}" if boards else "No results yet"
     palette = looks(result.variant for result in all_results)
-    return Document(title, [verdict.of(board) for board in boards], list(chapters.values()), palette)
+    return Document(title, opening, list(chapters.values()), palette)
+
+
+def _terminal_blocks(boards: Sequence[Leaderboard], sections: Sequence[Section]) -> Iterator[Block]:
+    for board in boards:
+        yield Heading(board.title, 2)
+        for section in sections:
+            yield from section(board)
 
 
 def _page_blocks(board: Leaderboard, slug: str, is_charted: bool) -> Iterator[Block]:

@@ -7,15 +7,17 @@ from xbench.protocol import Level
 
 
 def percent(fraction: float) -> str:
-    return f"{100 * fraction:.2f}"
+    return f"{100 * fraction:z.2f}"
 
 
 def level_name(level: Level) -> str:
     return "given" if level == "given" else f"{level}%"
 
 
-def level_phrase(level: Level) -> str:
-    """As in "with 40% of labels revealed"."""
+def level_phrase(level: Level, *, is_revealing: bool = True) -> str:
+    """As in "with 40% of labels revealed". A level that reveals no label in any row is a cold start."""
+    if not is_revealing:
+        return "from a cold start"
     if level == "given":
         return "with the given labels revealed"
     return f"with {level}% of labels revealed" if level else "from a cold start"
@@ -27,6 +29,11 @@ def seconds(value: float) -> str:
     if value < 600:
         return f"{value:.3g} s"
     return f"{value / 60:.3g} min" if value < 7200 else f"{value / 3600:.1f} h"
+
+
+def precise_seconds(value: float) -> str:
+    """Like `seconds`, but with two significant digits below a millisecond."""
+    return f"{1000 * value:.2g} ms" if value < 1e-3 else seconds(value)
 
 
 def size(count: float) -> str:
@@ -46,6 +53,11 @@ def number(value: Any) -> str:
 
 def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def p_statement(value: float) -> str:
+    """As in "p = 0.012" or "p < 0.001"."""
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
 def listed(items: Iterable[str], most: int = 6) -> str:

@@ -44,7 +44,7 @@ class Output:
             self._text(csv.of_boards(boards))
         else:
             with_charts = self.format == "html" or (self.format == "markdown" and self.file is not None)
-            self._page(document.for_page(boards, results, with_charts=with_charts))
+            self._page(document.for_page(boards, results, with_charts=with_charts, with_controls=self.format == "html"))
 
     def published(self, name: str) -> None:
         """Report the published figures for a data set of the catalogue.

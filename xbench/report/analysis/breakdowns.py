@@ -1,5 +1,6 @@
-"""Breaks down the rankings of one level and seed: by label frequency, by score threshold, and row by row."""
+"""Breaks rankings down: by label frequency, by score threshold, and row by row."""
 
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from xbench.metric import Outcome
+from xbench.protocol import Level
 from xbench.ranking import PAD
+from xbench.report.analysis.leaderboard import Leaderboard, Standings
 
 Vector = NDArray[np.float64]
 
+_K = 5
 _BINS = 5
 _THRESHOLDS = 300
 
@@ -38,6 +42,33 @@ class Curve(NamedTuple):
     def best_f1(self) -> int:
         """The position of the threshold with the highest F1."""
         return int(self.f1.argmax())
+
+
+def top_k(board: Leaderboard) -> int:
+    """Return the k of the breakdowns: 5, or less if some ranking is shorter."""
+    return min([_K, *(result.depth for result in board.results if result.status == "ok")])
+
+
+def rescored(board: Leaderboard, keys: Sequence[str], levels: Collection[Level]) -> Leaderboard:
+    """Return a leaderboard of other metrics at some of the levels, scored from the stored rankings."""
+    return Leaderboard(board.folder, board.title, [each for each in board.results if each.reveal in levels], keys)
+
+
+def tail_recall(board: Leaderboard) -> tuple[int, Standings]:
+    """Return k, and the standings in recall of rare labels at k, at the verdict's level."""
+    k = top_k(board)
+    key = f"tail-R@{k}"
+    return k, (board if key in board.keys else rescored(board, [key], [board.focus])).columns[board.focus, key]
+
+
+def rows_with_unseen_labels(board: Leaderboard) -> int:
+    """Count the test rows that have a label that no training row has.
+
+    Raises:
+        InputError: If the stored data set is missing or damaged.
+    """
+    datasets = map(board.folder.dataset, {result.fingerprint for result in board.results})  # one for each fold
+    return sum(np.count_nonzero(each.test_labels @ (each.label_counts == 0).astype(np.float32)) for each in datasets)
 
 
 def frequency_bins(label_counts: NDArray[np.int64], truth: csr_array) -> Bins:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -63,8 +64,12 @@ def _figure(chart: Chart, looks: Mapping[str, Look]) -> Figure:
     figure = Figure(figsize=(_WIDTH, height))
     (row,) = figure.subplots(1, len(chart.panels), sharey=share_y, squeeze=False, gridspec_kw=grid)
     for axes, panel in zip(row, chart.panels, strict=True):
+        others = [(trace.x, trace.y) for trace in panel.traces if trace.variant not in (None, *styles)]
+        if others:  # in one call, as there may be hundreds
+            axes.plot(*np.hstack(others), ".", color="#bbbbbb")
         for trace in panel.traces:
-            _draw(axes, trace, styles.get(trace.variant))
+            if trace.variant in (None, *styles):
+                _draw(axes, trace, styles.get(trace.variant))
         _label(axes, panel, with_y_title=axes is row[0] or not share_y)
     handles = [Line2D([], [], **style) for style in styles.values()]
     figure.legend(handles, labels, loc="upper center", ncols=across, handlelength=2.6, borderaxespad=0)
@@ -72,9 +77,7 @@ def _figure(chart: Chart, looks: Mapping[str, Look]) -> Figure:
 
 
 def _draw(axes: Axes, trace: Trace, style: dict[str, Any] | None) -> None:
-    if style is None and trace.shape == "points":
-        axes.plot(trace.x, trace.y, ".", color="#bbbbbb")
-    elif style is None:
+    if style is None:
         drawstyle = "steps-post" if trace.shape == "steps" else "default"
         axes.plot(trace.x, trace.y, drawstyle=drawstyle, color="#aaaaaa", linewidth=1.2)
     elif trace.shape == "points":

@@ -3,16 +3,19 @@
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from xbench.errors import InputError
 from xbench.protocol import Level, ascending
+from xbench.report.analysis import breakdowns
 from xbench.report.analysis.leaderboard import Leaderboard, Standing
 from xbench.report.analysis.metric_keys import families, k_of
 from xbench.report.analysis.published import Publication
-from xbench.report.blocks import TRANSDUCTIVE, Cell, Column, Row, Table
-from xbench.report.formatting import level_name, level_phrase, p_value, percent
+from xbench.report.blocks import LOWER_IS_BETTER, TRANSDUCTIVE, Block, Cell, Column, Paragraph, Row, Table
+from xbench.report.formatting import counted, level_name, level_phrase, p_statement, percent
 
 Layout = Mapping[tuple[Level, str], Column]
 """The level and the metric that each column shows."""
 
+_MIN_UNSEEN_ROWS, _MIN_UNSEEN_SHARE = 30, 0.02
 _NO_FIGURE = {"ok": "n/a", "out-of-memory": "memory"}
 
 
@@ -35,6 +38,29 @@ def terminal_table(board: Leaderboard) -> Iterator[Table]:
     if any(result.status == "ok" for result in board.results):
         (table,) = _tables(board, _layout_by_metric(board.levels, board.keys))
         yield replace(table, notes=legend(board))
+
+
+def unseen_labels(board: Leaderboard) -> Iterator[Block]:
+    """Yield the accuracy on labels without a training row, from a cold start and at the verdict's level.
+
+    The section appears only where enough test rows have such a label.
+    """
+    try:
+        rows = breakdowns.rows_with_unseen_labels(board)
+    except InputError:  # the verdict's caveats name the damaged file
+        return
+    if not board.leaders or rows < max(_MIN_UNSEEN_ROWS, _MIN_UNSEEN_SHARE * board.test_rows):
+        return
+    k = breakdowns.top_k(board)
+    unseen = breakdowns.rescored(board, [f"unseen-R@{k}", f"unseen-P@{k}"], {board.levels[0], board.focus})
+    text = f"{counted(rows, 'test row')} of {board.test_rows:,} have a label that no training row has."
+    standings = [standing for column in unseen.columns.values() for standing in column.values()]
+    if any(standing.value for standing in standings):
+        (table,) = _tables(unseen, _layout_by_metric(unseen.levels, unseen.keys))
+        note = f"{text} unseen-R is the recall of those labels, and unseen-P their precision when they are predicted."
+        yield replace(table, title=table.title.replace("Accuracy", "Accuracy on unseen labels"), notes=[note])
+    elif standings:
+        yield Paragraph(f"{text} No learner finds any such label in its top {k}.", is_aside=True)
 
 
 def published(board: Leaderboard, *, for_terminal: bool = False) -> list[Table]:
@@ -64,12 +90,21 @@ def label(board: Leaderboard, variant: str) -> str:
     return variant + TRANSDUCTIVE * board.is_transductive(variant)
 
 
+def why_absent(board: Leaderboard, variant: str, level: Level) -> str:
+    """Return the word that stands in a table in place of a figure, such as "failed"."""
+    statuses = sorted(result.status for result in board.by_variant[variant] if result.reveal == level)
+    status = "ok" if "ok" in statuses else statuses[0] if statuses else "-"
+    return _NO_FIGURE.get(status, status)
+
+
 def legend(board: Leaderboard) -> list[str]:
     """Explain the marks that occur in the tables. Each format explains its own marks for best and tied."""
     standings = [standing for column in board.columns.values() for standing in column.values()]
     lines = []
     if any(map(board.is_transductive, board.variants)):
         lines.append(f"{TRANSDUCTIVE} Transductive: fitted at each level with the test rows and their revealed labels.")
+    if any(map(board.lower_is_better, board.keys)):
+        lines.append(f"{LOWER_IS_BETTER} Lower is better.")
     seed_counts = {len(standing.by_seed) for standing in standings} - {1}
     if seed_counts:
         how_many = " to ".join(map(str, sorted({min(seed_counts), max(seed_counts)})))
@@ -113,20 +148,27 @@ def _tables(board: Leaderboard, layouts: Mapping[str, Layout]) -> Iterator[Table
         rows.append(Row("95% interval", [_margin(board.columns[column].values()) for column in layout]))
         if board.publication:
             rows += _published_rows(board.publication, _counterparts(board), layout, suffix=" (published)")
-        yield Table(title, list(layout.values()), rows).part(range(len(layout)))
+        columns = [_with_direction(column, key, board) for (_, key), column in layout.items()]
+        yield Table(title, columns, rows).part(range(len(layout)))
+
+
+def _with_direction(column: Column, key: str, board: Leaderboard) -> Column:
+    if not board.lower_is_better(key):
+        return column
+    if column.group == key:
+        return replace(column, group=key + LOWER_IS_BETTER)
+    return replace(column, heading=column.heading + LOWER_IS_BETTER)
 
 
 def _cell(board: Leaderboard, variant: str, level: Level, key: str) -> Cell:
     standing = board.columns[level, key].get(variant)
     if standing is None:
-        statuses = sorted(result.status for result in board.by_variant[variant] if result.reveal == level)
-        status = "ok" if "ok" in statuses else statuses[0] if statuses else "-"
-        return Cell(_NO_FIGURE.get(status, status))
+        return Cell(why_absent(board, variant, level))
     hints = []
     if standing.interval:
         hints.append("95% interval {} to {}".format(*map(percent, standing.interval)))
     if standing.p_value is not None:
-        hints.append(f"against the best, p {p_value(standing.p_value)}")
+        hints.append(f"against the best, {p_statement(standing.p_value)}")
     spread = "" if standing.spread is None else percent(standing.spread)
     return Cell(percent(standing.value), standing.mark, spread, "; ".join(hints))
 

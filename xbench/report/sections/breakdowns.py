@@ -1,6 +1,6 @@
-"""The sections that read the stored rankings: head and tail labels, score thresholds, and example rows."""
+"""The sections that read the stored rankings: head and tail labels, thresholds, reliability and example rows."""
 
-import logging
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -13,6 +13,7 @@ from xbench.ranking import PAD
 from xbench.report.analysis import breakdowns
 from xbench.report.analysis.breakdowns import Bins, Curve, Vector
 from xbench.report.analysis.leaderboard import Leaderboard
+from xbench.report.analysis.metric_keys import families
 from xbench.report.blocks import (
     Axis,
     Block,
@@ -33,19 +34,16 @@ from xbench.report.sections.charts import best_series
 from xbench.results.record import Result
 from xbench.results.stored_dataset import StoredDataset
 
-logger = logging.getLogger(__name__)
-
-_K = 5
 _HIGH_PRECISION = 0.8
+_MIN_BIN_SIZE = 10
 _EXAMPLE_ROWS, _EXAMPLE_LEARNERS, _EXAMPLE_LABELS = 4, 4, 12
 
 
 def from_rankings(board: Leaderboard) -> list[Block]:
-    """Return these sections at the verdict's level, or none if a stored ranking cannot be read."""
+    """Return these sections at the verdict's level. What is damaged is left out: the verdict's caveats name it."""
     try:
         return list(_blocks(board, _results_of_one_seed(board)))
-    except InputError as error:
-        logger.warning("%s: the charts that need its rankings are left out: %s", board.title, error)
+    except InputError:
         return []
 
 
@@ -72,11 +70,11 @@ def examples(
 
 
 def _results_of_one_seed(board: Leaderboard) -> dict[Series, Result]:
-    """Take the seed that most learners have, so that all the results share their hidden labels."""
+    """Take the seed and fold that most learners have, so that all the results share their hidden labels."""
     found = [(each, result) for each in best_series(board) for result in board.successes(each.variant, board.focus)]
-    seeds = [result.seed for _, result in found]
-    seed = max(sorted(seeds), key=seeds.count)
-    return {each: result for each, result in found if result.seed == seed}
+    counts = Counter(sorted((result.seed, result.fold or 0) for _, result in found))
+    ((chosen, _),) = counts.most_common(1)
+    return {each: result for each, result in found if (result.seed, result.fold or 0) == chosen}
 
 
 def _blocks(board: Leaderboard, results: Mapping[Series, Result]) -> Iterator[Block]:
@@ -85,25 +83,38 @@ def _blocks(board: Leaderboard, results: Mapping[Series, Result]) -> Iterator[Bl
     revealed, hidden = dataset.reveal(first.reveal, first.seed)
     if not hidden.nnz:
         return
-    k = min(_K, *(result.depth for result in results.values()))
+    k = breakdowns.top_k(board)
     bins = breakdowns.frequency_bins(dataset.label_counts, hidden)
-    recalls, curves = {}, {}
+    with_reliability = "ECE" in families(board.keys) or any(each.learner == "calibrated" for each in board.results)
+    recalls, curves, reliabilities = {}, {}, {}
     top: dict[str, NDArray[np.int32]] = {}
     for series, result in results.items():  # one ranking in memory at a time
-        outcome = Outcome(board.folder.ranking(result), hidden, np.ones(hidden.shape[1]))  # no propensities are used
+        try:
+            outcome = Outcome(board.folder.ranking(result), hidden, np.ones(hidden.shape[1]))  # no propensities needed
+        except InputError:
+            continue
         recalls[series] = breakdowns.recall_by_bin(outcome, bins, k)
         curve = breakdowns.threshold_curve(outcome)
         if len(curve.thresholds):
             curves[series] = curve
+        if with_reliability:
+            reliabilities[series] = outcome.reliability(k)
         if len(top) < _EXAMPLE_LEARNERS:
             top[series.variant] = outcome.ranking.labels[:, :k].copy()
-    where = level_phrase(first.reveal)
+    if not recalls:
+        return
+    where = level_phrase(first.reveal, is_revealing=revealed.nnz > 0)
+    if first.fold is not None:
+        where += f", in fold {first.fold + 1} of {first.folds}"
     yield Heading(f"Head and tail labels, {where}")
     yield _frequency_chart(bins, recalls, k)
     if curves:
         yield Heading(f"Tagging by a score threshold, {where}")
         yield _threshold_chart(curves)
         yield _threshold_table(curves)
+    if reliabilities:
+        yield Heading(f"Scores as probabilities, {where}")
+        yield _reliability_chart(reliabilities, k)
     yield Heading(f"Example rows, {where}")
     yield Paragraph(f"Chosen at random, with the masks of seed {first.seed}. A tick marks a correct label.", True)
     yield from examples(dataset, revealed, hidden, top)
@@ -128,6 +139,27 @@ def _threshold_chart(curves: Mapping[Series, Curve]) -> Chart:
         "right. The marker is at the best F1."
     )
     return Chart("thresholds", caption, list(curves), [panel])
+
+
+def _reliability_chart(bins: Mapping[Series, tuple[NDArray[np.intp], Vector, Vector]], k: int) -> Chart:
+    diagonal = Trace(None, [0, 100], [0, 100])
+    rates, shares = [], []
+    for series, (counts, mean_scores, hit_rates) in bins.items():
+        shown = counts >= _MIN_BIN_SIZE
+        scores = (100 * mean_scores[shown]).tolist()
+        rates.append(Trace(series.variant, scores, (100 * hit_rates[shown]).tolist()))
+        shares.append(Trace(series.variant, scores, (100 * counts[shown] / counts.sum()).tolist()))
+    x = Axis("Mean score in the bin (%)", limits=(-2, 102))
+    panels = [
+        Panel(x, Axis("Labels that are correct (%)", limits=(-2, 102)), [diagonal, *rates]),
+        Panel(x, Axis("Labels in the bin (%)", limits=(0, None)), shares),
+    ]
+    caption = (
+        f"A reliability diagram of the top {k}, in ten bins of score. On the grey diagonal a score is a probability; "
+        f"below it, the learner is too confident. Scores are clipped to 0 to 1, and bins of fewer than {_MIN_BIN_SIZE} "
+        "labels are left out."
+    )
+    return Chart("reliability", caption, list(bins), panels)
 
 
 def _threshold_table(curves: Mapping[Series, Curve]) -> Table:

@@ -18,8 +18,15 @@ _AXIS_TITLES = {FIT: "Fit time", RANK: "Ranking time", MEMORY: "Peak memory", MO
 
 def best_series(board: Leaderboard) -> list[Series]:
     """Return the legend of a chart: the best learners, with the transductive ones dashed."""
-    best = [variant for variant in board.variants if board.successes(variant)][:_MAX_SERIES]
-    return [Series(variant, label(board, variant), board.is_transductive(variant)) for variant in best]
+    return [series(board, variant) for variant in board.variants if board.successes(variant)][:_MAX_SERIES]
+
+
+def series(board: Leaderboard, variant: str) -> Series:
+    return Series(variant, label(board, variant), board.is_transductive(variant))
+
+
+def axis_title(board: Leaderboard, key: str) -> str:
+    return f"{key} (%, lower is better)" if board.lower_is_better(key) else f"{key} (%)"
 
 
 def by_level(board: Leaderboard) -> Iterator[Block]:
@@ -28,11 +35,15 @@ def by_level(board: Leaderboard) -> Iterator[Block]:
     count = sum(bool(board.successes(variant)) for variant in board.variants)
     if count > len(legend):
         yield Paragraph(f"The charts name the {len(legend)} best of {count:,} learners. Select others with -l.", True)
-    if len(board.levels) == 1:
+    if len(board.levels) == 1 or not board.warm_levels:
         return
-    x = Axis("Labels revealed", {_position(level): level_name(level) for level in board.levels})
+    x = Axis("Labels revealed", {position(level): level_name(level) for level in board.levels})
     panels = [
-        Panel(x, Axis(f"{key} (%)"), [trace for each in legend for trace in _level_traces(board, key, each.variant)])
+        Panel(
+            x,
+            Axis(axis_title(board, key)),
+            [trace for each in legend for trace in _level_traces(board, key, each.variant)],
+        )
         for key in board.headline
     ]
     caption = (
@@ -46,25 +57,35 @@ def by_level(board: Leaderboard) -> Iterator[Block]:
 def by_cost(board: Leaderboard) -> Iterator[Block]:
     """Yield the deciding metric against each cost, with the Pareto front."""
     key, legend = board.headline[-1], best_series(board)
+    is_error = board.lower_is_better(key)
     panels = []
     for cost in _AXIS_TITLES:
         spent = {variant: cost.of(board.successes(variant)) for variant in board.leaders}
         points = {variant: (x, 100 * board.leaders[variant].value) for variant, x in spent.items() if x}
         if points:
-            front_x, front_y = zip(*pareto_front(points.values()), strict=True)
-            traces = [Trace(variant, [x], [y], "points") for variant, (x, y) in reversed(points.items())]
-            x_axis = _log_axis(cost, [x for x, _ in points.values()])
-            panels.append(Panel(x_axis, Axis(f"{key} (%)"), [Trace(None, front_x, front_y, "steps"), *traces]))
+            front_x, front_y = zip(*pareto_front(points.values(), lower_is_better=is_error), strict=True)
+            traces = [
+                Trace(variant, [x], [y], "points", x_names=[cost.format(x)])
+                for variant, (x, y) in reversed(points.items())
+            ]
+            x_axis = cost_axis(cost, [x for x, _ in points.values()])
+            panels.append(
+                Panel(x_axis, Axis(axis_title(board, key)), [Trace(None, front_x, front_y, "steps"), *traces])
+            )
     if panels:
         caption = (
-            f"{key} {level_phrase(board.focus)}. Up and left is better. "
+            f"{key} {level_phrase(board.focus, is_revealing=board.focus in board.warm_levels)}. "
+            f"{'Down' if is_error else 'Up'} and left is better. "
             "The grey steps are the Pareto front: nothing is both cheaper and more accurate than a learner on it."
         )
+        if any(result.merged_from for result in board.results):
+            caption += " Merged results are left out, as their costs were measured elsewhere."
         yield Heading("Accuracy against cost")
         yield Chart("costs", caption, legend, panels)
 
 
-def _position(level: Level) -> float:
+def position(level: Level) -> float:
+    """Return a level's place on the x axis."""
     return 110 if level == "given" else level
 
 
@@ -74,7 +95,7 @@ def _level_traces(board: Leaderboard, key: str, variant: str) -> Iterator[Trace]
         standing = board.columns[level, key].get(variant)
         if standing:
             row[:] = standing.value, *(standing.interval or (math.nan, math.nan))
-    x = [_position(level) for level in board.levels]
+    x = [position(level) for level in board.levels]
     y, low, high = (100 * rows.T).tolist()
     end = len(x) - ("given" in board.levels)  # "given" is not a percentage, so no line leads to it
     yield Trace(variant, x[:end], y[:end], band=(low[:end], high[:end]))
@@ -82,8 +103,8 @@ def _level_traces(board: Leaderboard, key: str, variant: str) -> Iterator[Trace]
         yield Trace(variant, x[end:], y[end:], "points", band=(low[end:], high[end:]))
 
 
-def _log_axis(cost: Cost, values: Sequence[float]) -> Axis:
-    """Return an axis with at most four round ticks, in readable units."""
+def cost_axis(cost: Cost, values: Sequence[float]) -> Axis:
+    """Return a logarithmic axis with at most four round ticks, in readable units."""
     low, high = min(values) / 1.6, max(values) * 1.6
     decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
     for multiples in ([1], [1, 3], [1, 2, 5], [1, 1.5, 2, 3, 5, 7]):
@@ -91,4 +112,9 @@ def _log_axis(cost: Cost, values: Sequence[float]) -> Axis:
         if len(ticks) >= 2:
             break
     step = math.ceil(len(ticks) / 4)
-    return Axis(_AXIS_TITLES[cost], {tick: cost.format(tick) for tick in ticks[::step]}, (low, high), is_log=True)
+    return Axis(
+        _AXIS_TITLES.get(cost, cost.heading),
+        {tick: cost.format(tick) for tick in ticks[::step]},
+        (low, high),
+        is_log=True,
+    )

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from xbench.protocol import ascending
-from xbench.report.analysis.leaderboard import Leaderboard, grouped
+from xbench.report.analysis.leaderboard import Leaderboard
 from xbench.report.analysis.metric_keys import k_of
 from xbench.report.blocks import Block, Bullets, Heading, Paragraph
 from xbench.report.formatting import counted, level_name, listed
 from xbench.report.sections.accuracy import legend
 from xbench.results.record import Result
+from xbench.results.superseded import grouped
 
 _VERBS = {"skipped": "was skipped", "failed": "failed", "timeout": "timed out", "out-of-memory": "ran out of memory"}
 
@@ -17,7 +18,8 @@ def description(board: Leaderboard) -> Iterator[Block]:
     """Yield a line with the data set's size."""
     result = board.results[0]
     shape = result.shape
-    text = (
+    text = f"In fold {result.fold + 1} of {result.folds}: " if result.fold is not None else ""
+    text += (
         f"{shape['train_rows']:,} training and {counted(shape['test_rows'], 'test row')}, "
         f"{counted(shape['features'], 'feature')}, {counted(shape['labels'], 'label')}; "
         f"{'filter applied' if result.filtered else 'no filter'}."
@@ -62,9 +64,8 @@ def _notes_on(board: Leaderboard, variant: str) -> Iterator[str]:
             if text:
                 yield f"{variant}{_where(alike, results)}: {text.removesuffix('.')}."
     untuned = [result for result in results if not result.tuning]
-    if any(map(_unequal_parameters, grouped(untuned, lambda result: result.reveal).values())):
-        yield f"{variant}: its parameters differ between seeds; run it again with all of them."
-    elif names := _unequal_parameters(untuned):
+    names = _unequal_parameters(untuned)
+    if names:
         yield f"{variant}: its parameters differ by level ({listed(names)})."
 
 
