@@ -6,6 +6,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import accuracy_score, precision_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import xbench
 from tests.support import easy_dataset, scores
@@ -17,6 +18,26 @@ X, Y, X_TEST, Y_TEST = DATA.train.features, DATA.train.labels, DATA.test.feature
 
 def as_texts(features):
     return [" ".join(f"word{column}" for column in row.nonzero()[0]) for row in features.toarray()]
+
+
+EXCEPTIONS = {
+    "check_estimators_empty_data_messages": "rows with no features are valid: their known labels are the evidence",
+}
+
+
+@parametrize_with_checks([xbench.Estimator("knn")], expected_failed_checks=lambda estimator: EXCEPTIONS)
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_rows_without_features_are_ranked_by_their_known_labels():
+    estimator = xbench.Estimator("co-occurrence", reveal=60).fit(X[:, :0], Y)
+    assert estimator.score(X_TEST[:, :0], Y_TEST) > 0.4
+
+
+def test_an_error_is_negated_so_that_a_search_lowers_it():
+    estimator = xbench.Estimator("knn", metric="ECE", k=3).fit(X, Y)
+    assert 100 * estimator.score(X_TEST, Y_TEST) == -scores(NearestNeighbours(), DATA, keys=["ECE@3"])[0]["ECE@3"] < 0
 
 
 @pytest.mark.parametrize("learner", ["knn", NearestNeighbours()], ids=["name", "instance"])
