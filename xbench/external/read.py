@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from xbench.dataset import LabelSpace
 from xbench.errors import InputError
-from xbench.external.read_text import LabelsAre, read_text_scores
+from xbench.external.read_text import LabelsAre, Row, read_text_scores, scores_of_rows
 from xbench.matrices import entry_rows
 from xbench.ranking import PAD
 from xbench.storage.streams import check_size, open_data, open_text
@@ -23,7 +23,7 @@ _DAMAGE = (ValueError, KeyError, TypeError, EOFError, IndexError, NotImplemented
 def read_scores(
     path: Path, rows: int, space: LabelSpace, labels_are: LabelsAre | None = None, encoding: str | None = None
 ) -> csr_array:
-    """Read `score_mat.txt`, lines of `label:score`, JSON, npz or npy, whichever the file's contents show."""
+    """Read predictions as text, npz or npy, whichever the file's contents show. docs/data.md lists the forms."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the file of predictions in it")
     if not path.exists():
@@ -33,7 +33,7 @@ def read_scores(
             return _checked(read_text_scores(open_text(path, encoding, file), path, rows, space, labels_are), path)
         contents = io.BytesIO(file.read())
     try:
-        scores = _read_arrays(contents, path, (rows, space.size))
+        scores = _read_arrays(contents, path, rows, space, labels_are)
     except InputError:
         raise
     except _DAMAGE as error:
@@ -41,10 +41,11 @@ def read_scores(
     return _checked(scores, path)
 
 
-def _read_arrays(contents: io.BytesIO, path: Path, shape: tuple[int, int]) -> csr_array:
+def _read_arrays(contents: io.BytesIO, path: Path, rows: int, space: LabelSpace, kind: LabelsAre | None) -> csr_array:
+    shape = (rows, space.size)
     arrays = np.load(contents, allow_pickle=False)
     if isinstance(arrays, np.ndarray):
-        return _from_dense(arrays, path, shape)
+        return _from_array(arrays, path, rows, space, kind)
     check_size(path, sum(member.file_size for member in arrays.zip.infolist()), contents.getbuffer().nbytes)
     if "format" in arrays:
         _check_shape(tuple(arrays["shape"].tolist()), shape, path)
@@ -54,7 +55,23 @@ def _read_arrays(contents: io.BytesIO, path: Path, shape: tuple[int, int]) -> cs
         return _from_top(arrays["labels"], arrays["scores"], path, shape)
     if len(arrays) != 1:
         raise ValueError(f"its arrays are {', '.join(arrays) or 'none'}")
-    return _from_dense(arrays[arrays.files[0]], path, shape)
+    return _from_array(arrays[arrays.files[0]], path, rows, space, kind)
+
+
+def _from_array(array: NDArray[Any], path: Path, rows: int, space: LabelSpace, kind: LabelsAre | None) -> csr_array:
+    """A lone array holds every label's score, or else each row's best labels in order, as ids or names."""
+    is_whole = array.dtype.kind in "iu"
+    is_full = array.shape in ((rows, space.size), (space.size, rows))
+    if not (array.dtype.kind == "U" or (is_whole and (kind or not is_full))):
+        if is_whole and array.shape[1] == space.size > 2 and (np.sort(array) == np.arange(space.size)).all():
+            raise InputError(f"{path} may hold scores or ranked ids; give --labels-are ids, or save scores as floats")
+        return _from_dense(array, path, (rows, space.size))
+    if array.ndim not in (1, 2):
+        raise ValueError(f"it has {array.ndim} dimensions")
+    padding = str(PAD) if is_whole else ""
+    ranked = ([label for label in map(str, row) if label != padding] for row in array.reshape(len(array), -1).tolist())
+    parsed = (Row(number, labels, range(len(labels), 0, -1)) for number, labels in enumerate(ranked, 1))
+    return scores_of_rows(parsed, path, rows, space, kind)
 
 
 def _from_sparse(matrix: Any) -> csr_array:

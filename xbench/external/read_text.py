@@ -1,11 +1,11 @@
-"""Predictions as text: a line of `label:score` pairs or of JSON for each row, where labels are ids or names."""
+"""Predictions as text: `label:score` pairs, JSON, fastText's output or a long table, where labels are ids or names."""
 
 import itertools
 import json
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from xbench.data.label_names import LabelIndex
 from xbench.dataset import LabelSpace
 from xbench.errors import InputError
+from xbench.external.long_format import is_long_format, read_long_format
 from xbench.storage.streams import whole_lines
 
 LabelsAre = Literal["ids", "names"]
@@ -23,7 +24,7 @@ Lines = Iterator[tuple[int, str]]
 _HEADER = re.compile(r"([0-9]{1,18})[\s,;]+([0-9]{1,18})")
 _JSON = re.compile(r'\{\s*(["}]|$)|\[\s*(["\[\]{]|$|[\d,\s]+\]$)')
 _COMMENT = re.compile(r"#(\s|[^:]*$)")  # a label may start with "#", as a hashtag does
-_MAX_LINE_LENGTH = 2**30  # one line may hold a JSON array of all the rows
+_FASTTEXT = "__label__"
 _SCORE = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|nan|inf|infinity)"
 _PLAIN_LINE = re.compile(rf"(?:[0-9]++:{_SCORE}(?:\s++|$))*+", re.IGNORECASE)
 # A name may hold spaces and colons, so a pair ends at the first colon that a whole score follows.
@@ -42,16 +43,27 @@ def read_text_scores(
     text: Iterator[str], path: Path, rows: int, space: LabelSpace, kind: LabelsAre | None
 ) -> csr_array:
     """Parse the pieces of `open_text` into a rows × labels matrix of scores."""
-    entries = _Entries(path)
     first, lines = _first_content(_lines(text, path))
     if _JSON.match(first):
         parsed = _json_rows(lines, path, rows)
+    elif first.startswith(_FASTTEXT) and not _PAIR.fullmatch(first):
+        parsed = _fasttext_rows(lines, path)
+    elif is_long_format(first):
+        parsed = itertools.starmap(Row, read_long_format(first, lines, path, rows))
     else:
         if header := _HEADER.fullmatch(first):
             _check_header(header, path, rows, space.size)
             next(line for _, line in lines if line)
             kind = kind or "ids"
         parsed = _pair_rows(lines, path)
+    return scores_of_rows(parsed, path, rows, space, kind)
+
+
+def scores_of_rows(
+    parsed: Iterable[Row], path: Path, rows: int, space: LabelSpace, kind: LabelsAre | None
+) -> csr_array:
+    """Find the rows' labels among the ids or the names, and return the rows × labels matrix of their scores."""
+    entries = _Entries(path)
     for row in parsed:
         entries.add(row)
     starts = entries.row_starts(rows)
@@ -92,8 +104,11 @@ class _Entries:
     def ids(self, space: LabelSpace, kind: LabelsAre | None) -> Sequence[int]:
         """The id that each code stands for."""
         tokens = list(self.code_of)
+        index = LabelIndex(space.names or ())
+        if all(token.startswith(_FASTTEXT) and index.find(token) is None for token in tokens):
+            tokens = [token.removeprefix(_FASTTEXT) for token in tokens]
         as_ids = [_as_id(token, space.size) for token in tokens]
-        as_names = list(map(LabelIndex(space.names or ()).find, tokens))
+        as_names = list(map(index.find, tokens))
         if kind is None:
             if None not in as_ids and None not in as_names and as_ids != as_names:
                 raise InputError(f"the labels in {self.path} could be ids or names; say which with --labels-are")
@@ -111,7 +126,7 @@ class _Entries:
 
 
 def _lines(text: Iterator[str], path: Path) -> Lines:
-    lines = (line for block in whole_lines(text, path, _MAX_LINE_LENGTH) for line in block[:-1].split("\n"))
+    lines = (line for block in whole_lines(text, path) for line in block[:-1].split("\n"))
     for number, line in enumerate(lines, 1):
         line = line.lstrip("\ufeff").strip()
         if not _COMMENT.match(line):
@@ -146,6 +161,18 @@ def _pair_rows(lines: Lines, path: Path) -> Iterator[Row]:
         yield Row(number, tokens[::2], list(map(float, tokens[1::2])), blank=not line)
 
 
+def _fasttext_rows(lines: Lines, path: Path) -> Iterator[Row]:
+    """`predict-prob` puts a probability after each label, and `predict` gives the labels alone, the best first."""
+    for number, line in lines:
+        tokens = line.split()
+        if all(token.startswith(_FASTTEXT) for token in tokens):
+            yield Row(number, tokens, range(len(tokens), 0, -1), blank=not line)
+        elif len(tokens) % 2 == 0 and all(re.fullmatch(_SCORE, token) for token in tokens[1::2]):
+            yield Row(number, tokens[::2], list(map(float, tokens[1::2])))
+        else:
+            raise InputError(f"{path}, line {number} is not fastText's output; write it like __label__a 0.25")
+
+
 def _json_rows(lines: Lines, path: Path, rows: int) -> Iterator[Row]:
     for position, (number, value) in enumerate(_json_values(lines, path, rows)):
         where = f"{path}, line {number}"
@@ -177,6 +204,12 @@ def _labels_and_scores(value: Any, position: int, where: str) -> tuple[list[Any]
             return labels, scores
         case {"labels": list() | dict() as labels} if "scores" not in value:
             return _labels_and_scores(labels, position, where)
+        case {"schema": [_, _], "data": list(pairs)}:  # PECOS
+            return _labels_and_scores(pairs, position, where)
+        case {"label": str(label), "score": score}:  # the best label of a Transformers pipeline
+            return [label], [score]
+        case [dict(), *_] if all(isinstance(each, dict) and {"label", "score"} <= each.keys() for each in value):
+            return [each["label"] for each in value], [each["score"] for each in value]
         case dict() if not any(isinstance(score, list | dict | str) for score in value.values()):
             return list(value), list(value.values())
         case list() if all(isinstance(pair, list) and len(pair) == 2 for pair in value):
@@ -192,7 +225,10 @@ def _json_values(lines: Lines, path: Path, rows: int) -> Iterator[tuple[int, Any
     opening = list(itertools.islice(filled, 2))
     number, first = opening[0]
     spans_lines = not first.endswith("]") or (len(opening) == 2 and opening[1][1].startswith(","))
-    if first.startswith("[") and (spans_lines or (len(opening) == 1 and (rows > 1 or first.startswith("[{")))):
+    is_whole_file = len(opening) == 1 and (
+        rows > 1 or bool(re.match(r'\[\s*(\[\s*\{|\{(?!\s*"(label|score)"))', first))
+    )
+    if first.startswith("[") and (spans_lines or is_whole_file):
         text = "\n".join(line for _, line in itertools.chain(opening, filled))
         yield from ((number, value) for value in _parse(text, path, number))
     else:

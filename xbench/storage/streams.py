@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 MAX_BYTES = 64 * 2**30
 MAX_LINE_LENGTH = 64 * 2**20
+MAX_JSON_LINE_LENGTH = 256 * 2**20
+"""JSON is often written with all its rows on one line."""
 MAX_EXPANSION = 250
 """How many times its packed size a file may grow to, once it is past `FREE_BYTES`."""
 FREE_BYTES = 128 * 2**20
@@ -100,7 +102,7 @@ def open_text(path: Path, encoding: str | None = None, stream: IO[bytes] | None 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """Return the whole file, with line feeds as its line ends."""
-    text = "".join(open_text(path, encoding))
+    text = "".join(_with_short_lines(open_text(path, encoding), path))
     if "\r" in text:
         # A lone return ends a line only where most lines end so; elsewhere it is a stray one inside a text.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
@@ -108,21 +110,31 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     return text.removesuffix("\x1a")
 
 
-def whole_lines(pieces: Iterable[str], path: Path, max_length: int = MAX_LINE_LENGTH) -> Iterator[str]:
+def whole_lines(pieces: Iterable[str], path: Path) -> Iterator[str]:
     """Regroup the pieces of `open_text` into blocks of whole lines, each ended by a line feed."""
-    unfinished, length, line_end = [], 0, ""
-    for piece in pieces:
+    unfinished: list[str] = []
+    line_end = ""
+    for piece in _with_short_lines(pieces, path):
         line_end = line_end or ("\r" if "\n" not in piece and "\r" in piece[:-2] else "\n")
         lines, found, rest = piece.replace(line_end, "\n").rpartition("\n")
         if found:
             yield "".join([*unfinished, lines, "\n"])
-            unfinished, length = [], 0
+            unfinished = []
         unfinished.append(rest)
-        length += len(rest)
-        if length > max_length:
-            raise InputError(f"{path} has a line past the limit of {max_length >> 20} MiB; check that it is text")
     if last := "".join(unfinished).removesuffix("\x1a"):
         yield last + "\n"
+
+
+def _with_short_lines(pieces: Iterable[str], path: Path) -> Iterator[str]:
+    """Pass the pieces on, and stop at a line past the limit before it fills the memory."""
+    length = limit = 0
+    for piece in pieces:
+        limit = limit or (MAX_JSON_LINE_LENGTH if piece.lstrip().startswith(("[", "{")) else MAX_LINE_LENGTH)
+        line_end = max(piece.rfind("\n"), piece.rfind("\r"))
+        length = length + len(piece) if line_end < 0 else len(piece) - line_end - 1
+        if length > limit:
+            raise InputError(f"{path} has a line past the limit of {limit >> 20} MiB; write each row on its own line")
+        yield piece
 
 
 def peek_ascii(path: Path) -> str:
