@@ -23,11 +23,16 @@ class ReadOptions:
     format: str | None = None
     train_file: Path | None = None
     test_file: Path | None = None
+    validation_file: Path | None = None
     label_file: Path | None = None
+    group_file: Path | None = None
 
     text_columns: tuple[str, ...] | None = None
     label_columns: tuple[str, ...] | None = None
+    numeric_columns: tuple[str, ...] | None = None
+    category_columns: tuple[str, ...] | None = None
     known_column: str | None = None
+    group_column: str | None = None
     user_column: str | None = None
     item_column: str | None = None
     label_separator: str | None = None
@@ -35,6 +40,7 @@ class ReadOptions:
     encoding: str | None = None
     header_row: Annotated[int, Ge(0)] | None = None
     sheet: str | None = None
+    merge_rows: bool | None = None
     first_feature: Literal[0, 1] | None = None
 
     split: str | None = None
@@ -44,6 +50,7 @@ class ReadOptions:
     # The loader applies these to whatever a format or a source returns.
     embeddings: str | None = None
     scale_rows: bool | None = None
+    unseen_labels: Annotated[float, Gt(0), Lt(1)] | None = None
     propensity_a: Annotated[float, Ge(0)] | None = None
     propensity_b: Annotated[float, Gt(0)] | None = None
 
@@ -153,7 +160,7 @@ class Format:
             The text, with line feeds as its line ends.
 
         Raises:
-            InputError: As `open` does, and if the file cannot be decoded.
+            InputError: As `open` does, if the file cannot be decoded, and for a line past the limit.
         """
         return streams.read_text(path, encoding)
 
@@ -169,7 +176,7 @@ class Format:
             Blocks of whole lines. Each line ends with a line feed, which a carriage return may precede.
 
         Raises:
-            InputError: As `text` does, and for a line past the limit of 64 MiB.
+            InputError: As `text` does.
         """
         return streams.whole_lines(streams.open_text(path, encoding), path)
 

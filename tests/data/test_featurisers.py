@@ -6,7 +6,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import xbench
 from tests.plugins.formats.helpers import load, refusal
-from xbench.data.featurisers import TfIdf, load_featuriser, words
+from xbench.data.featurisers import TfIdf, load_featuriser
+from xbench.data.words import split_words
 
 TEXTS = ["the cat sat on the mat", "the dog ate the cat food", "stocks fell on Monday", "bonds and stocks rose"]
 TRAIN = "text,labels\n" + "".join(
@@ -23,8 +24,8 @@ def test_tf_idf_agrees_with_scikit_learn():
 
 
 def test_words_in_other_scripts():
-    assert words("C++, C# and os_path2") == ["c++", "c#", "and", "os", "path2"]
-    assert words("Cafe\u0301 हिन्दी ＵＩ打印机") == ["café", "हिन्दी", "ui", "打", "印", "机", "打印", "印机"]
+    assert split_words("C++, C# and os_path2") == ["c++", "c#", "and", "os", "path2"]
+    assert split_words("Cafe\u0301 हिन्दी ＵＩ打印机") == ["café", "हिन्दी", "ui", "打", "印", "机", "打印", "印机"]
 
 
 def test_the_test_rows_do_not_affect_the_features(tmp_path):

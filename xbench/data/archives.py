@@ -28,7 +28,7 @@ def is_archive(path: Path) -> bool:
         start = file.read(512)
     if not start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return start[257:262] == b"ustar" and start[262:263] in b"\0 " and b"\0" in start[:257]
-    with _damage_reported(path), zipfile.ZipFile(path) as archive:
+    with damage_reported(path), zipfile.ZipFile(path) as archive:
         check_size(path, sum(member.file_size for member in archive.infolist()), path.stat().st_size)
         names = archive.namelist()
     return "[Content_Types].xml" not in names and path.suffix.lower() != ".npz"
@@ -48,7 +48,7 @@ def unpacked(archive: Path) -> Iterator[Path]:
     with _scratch_folder() as scratch:
         folder = Path(scratch) / archive_name(archive)
         folder.mkdir()
-        with _damage_reported(archive):
+        with damage_reported(archive):
             _unpack(archive, folder)
         yield folder
 
@@ -64,7 +64,7 @@ def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
 
 def _unpack(archive: Path, folder: Path) -> None:
     written, packed_size = 0, archive.stat().st_size
-    for count, (name, contents) in enumerate(_members(archive), 1):
+    for count, (name, contents) in enumerate(members(archive), 1):
         if count > MAX_MEMBERS:
             raise InputError(f"{archive} holds more than the limit of {MAX_MEMBERS:,} files; unpack the data yourself")
         # Windows' rules know both kinds of slash, and drives.
@@ -86,7 +86,7 @@ def _unpack(archive: Path, folder: Path) -> None:
                 file.write(piece)
 
 
-def _members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
+def members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
     """Each name, with its contents if it is a plain file. Links are never followed."""
     with open_data(archive) as stream:
         if stream.read(2) == b"PK" and zipfile.is_zipfile(archive):
@@ -103,7 +103,8 @@ def _members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
 
 
 @contextlib.contextmanager
-def _damage_reported(archive: Path) -> Iterator[None]:
+def damage_reported(archive: Path) -> Iterator[None]:
+    """Turn the errors of reading a damaged archive into an `InputError`."""
     try:
         yield
     except _DAMAGE as error:

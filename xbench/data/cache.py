@@ -69,10 +69,12 @@ def _identity(file: Path) -> list[Any]:
 
 @cache
 def _code_digest(module: str) -> str:
-    """A hash of the package that holds a module, and of the core's modules that reading depends on."""
+    """Hash the code that reading depends on: the core's, and a module's package, such as `xbench_plugins.formats`."""
     loaded = sys.modules[module]
-    file = Path(getattr(loaded, "__file__", None) or "")
-    sources = sorted(file.parent.rglob("*.py")) if loaded.__package__ else [file]
+    package = sys.modules.get(".".join((loaded.__package__ or "").split(".")[:2]))
+    folders = getattr(package, "__path__", [])
+    sources = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
+    sources = sources or [Path(getattr(loaded, "__file__", None) or "")]
     core = Path(__file__).parents[1]
     sources += [core / "dataset.py", core / "matrices.py", *sorted((core / "storage").glob("*.py"))]
     return _digest([_identity(source)[1:] for source in sources])

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xbench.data.featurisers import Embeddings, TfIdf
+from xbench.data.columns import ColumnEncoder
+from xbench.data.featurisers import Embeddings, TextAndColumns, TfIdf
 from xbench.dataset import Dataset, LabelSpace, Rows, SplitKeys
 from xbench.storage.atomic import atomic_write
 from xbench.storage.serialize import Arrays, DataclassCodec, NotPackable, raw_bytes
@@ -17,7 +18,7 @@ from xbench.storage.serialize import Arrays, DataclassCodec, NotPackable, raw_by
 Note = tuple[str, int, str]
 """What was logged while the data was read: the logger's name, the level and the message."""
 
-_CODEC = DataclassCodec(Dataset, Rows, LabelSpace, SplitKeys, TfIdf, Embeddings)
+_CODEC = DataclassCodec(Dataset, Rows, LabelSpace, SplitKeys, TfIdf, Embeddings, TextAndColumns, ColumnEncoder)
 _TRAILER = struct.Struct("<QI")
 _ALIGNMENT = 64
 

@@ -1,6 +1,7 @@
 """Which format reads a file or a folder."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,15 @@ def detect(path: Path) -> str | None:
         except Exception as error:
             log.warning("the format '%s' is left out: it failed on %s with %r", name, path, error)
     return None
+
+
+def table_format(options: Mapping[str, Any]) -> Any:
+    """Return the format that reads DataFrames."""
+    name = options.get("format") or "table"
+    reader = registry().instance("formats", name)
+    if not hasattr(reader, "read_frame"):
+        raise InputError(f"the format '{name}' cannot read a DataFrame; choose 'table' or 'interactions'")
+    return reader
 
 
 def visible(folder: Path) -> list[Path]:

@@ -1,8 +1,7 @@
 """From texts to features. A featuriser is saved as JSON and arrays, so that new texts get the same columns."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,10 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.sparse import csr_array
 
+from xbench.data.columns import ColumnEncoder
+from xbench.data.words import count_words, split_words
 from xbench.errors import InputError
-from xbench.matrices import as_csr, empty
+from xbench.matrices import empty, keep_entries
 from xbench.storage.atomic import read_versioned, write_json
 from xbench.storage.serialize import READ_ERRORS, load_arrays, save_arrays
 
@@ -21,22 +23,6 @@ FORMAT, VERSION = "xbench-featuriser", 1
 MAX_WORDS = 500_000
 # With fewer texts than this, even a word that occurs once is worth a column.
 _FEW_TEXTS = 1000
-
-# Saved models depend on these patterns: a change to one needs a new VERSION.
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese
-_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # vowel signs, which \w leaves out
-_ASCII_WORD = re.compile(r"[a-z0-9]+(?:\+\+|#)?")
-_WORD = re.compile(rf"(?:[^\W_{_UNSPACED}]|[{_MARKS}])+(?:\+\+|#)?")
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-
-
-def words(text: str) -> list[str]:
-    """Runs of letters and digits, in lower case. A script with no spaces gives its characters and their pairs."""
-    if text.isascii():
-        return _ASCII_WORD.findall(text.lower())
-    text = unicodedata.normalize("NFKC", text).casefold()
-    runs = _UNSPACED_RUN.findall(text)
-    return _WORD.findall(text) + [run[at : at + n] for run in runs for n in (1, 2) for at in range(len(run) - n + 1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,37 +35,52 @@ class TfIdf:
     @classmethod
     def fit(cls, texts: Sequence[str], keep_rare: bool = False) -> tuple[Self, csr_array]:
         """Return the fitted featuriser, and the features of these texts."""
-        from sklearn.feature_extraction.text import CountVectorizer
-
-        if not any(map(words, texts)):
+        if not any(map(split_words, texts)):
             raise InputError("the training texts hold no words; name the columns of text with --text-columns")
-        counter = CountVectorizer(analyzer=words, dtype=np.float32)
-        counts = counter.fit_transform(texts)
-        frequency = np.bincount(counts.indices, minlength=counts.shape[1])
+        found, counts = count_words(texts)
+        alphabetical = np.array(sorted(range(len(found)), key=found.__getitem__))
+        frequency = np.bincount(counts.indices, minlength=len(found))[alphabetical]
         least = 1 if keep_rare or len(texts) < _FEW_TEXTS else min(2, frequency.max())
         commonest = np.argsort(-frequency, kind="stable")[:MAX_WORDS]
         kept = np.sort(commonest[frequency[commonest] >= least])
         idf = 1 + np.log((1 + len(texts)) / (1 + frequency[kept]))
-        fitted = cls(counter.get_feature_names_out()[kept].tolist(), idf.astype(np.float32))
-        return fitted, fitted._weighted(counts[:, kept])
+        fitted = cls([found[word] for word in alphabetical[kept].tolist()], idf.astype(np.float32))
+        return fitted, fitted._from_counts(found, counts)
 
     def transform(self, texts: Sequence[str]) -> csr_array:
-        return self._weighted(self._counter.transform(texts)) if len(texts) else empty(0, len(self.vocabulary))
+        if len(texts) == 1:
+            return self._transform_one(texts[0])
+        return self._from_counts(*count_words(texts)) if len(texts) else empty(0, len(self.vocabulary))
 
     def save(self, folder: Path) -> None:
         save_arrays(folder / "featuriser.npz", {"idf": self.idf})
         _write_header(folder, kind="tf-idf", vocabulary=list(self.vocabulary))
 
     @cached_property
-    def _counter(self) -> Any:
-        from sklearn.feature_extraction.text import CountVectorizer
+    def _column_of(self) -> dict[str, int]:
+        return {word: column for column, word in enumerate(self.vocabulary)}
 
-        return CountVectorizer(analyzer=words, vocabulary=self.vocabulary, dtype=np.float32)
-
-    def _weighted(self, counts: Any) -> csr_array:
-        matrix = as_csr(counts, "the counts of words")
-        matrix.data = ((1 + np.log(matrix.data, dtype=np.float64)) * self.idf[matrix.indices]).astype(np.float32)
+    def _from_counts(self, found: list[str], counts: csr_array) -> csr_array:
+        column_of = np.array([self._column_of.get(word, -1) for word in found], np.int32)
+        known = keep_entries(counts, (column_of >= 0)[counts.indices])
+        shape = (counts.shape[0], len(self.vocabulary))
+        # Transposing twice sorts each row's indices, in linear time.
+        matrix = csr_array((known.data, column_of[known.indices], known.indptr), shape=shape).tocsc().tocsr()
+        matrix.data = self._weights(matrix.data, matrix.indices)
         return unit_rows(matrix)
+
+    def _transform_one(self, text: str) -> csr_array:
+        """The same result without the fixed costs of Arrow and SciPy, which dominate a served prediction."""
+        counts = Counter(map(self._column_of.get, split_words(text)))
+        columns = sorted(column for column in counts if column is not None)
+        indices = np.array(columns, np.int32)
+        weights = self._weights(np.array([counts[column] for column in columns], np.float32), indices)
+        values = weights / np.sqrt(np.square(weights, dtype=np.float64).sum(keepdims=True))
+        starts = np.array([0, len(columns)], np.int32)
+        return csr_array((values.astype(np.float32), indices, starts), shape=(1, len(self.vocabulary)))
+
+    def _weights(self, counts: NDArray[np.float32], columns: NDArray[np.int32]) -> NDArray[np.float32]:
+        return ((1 + np.log(counts, dtype=np.float64)) * self.idf[columns]).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,16 +112,47 @@ class Embeddings:
             ) from error
 
 
-def load_featuriser(folder: Path) -> TfIdf | Embeddings:
+@dataclass(frozen=True, eq=False)
+class TextAndColumns:
+    """The features of a row's text, if it has one, followed by those of its numeric and category columns."""
+
+    text: TfIdf | Embeddings | None
+    columns: ColumnEncoder
+
+    def transform(self, texts: Sequence[str], columns: Mapping[str, NDArray[Any]] | None = None) -> Any:
+        of_columns = self.columns.transform(columns or {})
+        return side_by_side(self.text.transform(texts) if self.text else None, of_columns)
+
+    def save(self, folder: Path) -> None:
+        if self.text:
+            (folder / "text").mkdir(exist_ok=True)
+            self.text.save(folder / "text")
+        encoding = {"numeric": self.columns.numeric, "categories": self.columns.categories}
+        _write_header(folder, kind="text-and-columns", has_text=bool(self.text), **encoding)
+
+
+def load_featuriser(folder: Path) -> Any:
     """Load the featuriser that `save` wrote in the folder."""
     header = read_versioned(folder / "featuriser.json", FORMAT, VERSION)
     try:
         if header["kind"] == "embeddings":
             return Embeddings(str(header["model"]))
+        if header["kind"] == "text-and-columns":
+            text = load_featuriser(folder / "text") if header["has_text"] else None
+            return TextAndColumns(text, ColumnEncoder(header["numeric"], header["categories"]))
         idf = load_arrays(folder / "featuriser.npz")["idf"]
         return TfIdf(header["vocabulary"], idf.reshape(len(header["vocabulary"])))
+    except InputError:
+        raise
     except READ_ERRORS as error:
         raise InputError(f"the featuriser in {folder} is damaged ({error!r}); restore it from a copy") from error
+
+
+def side_by_side(text: Any, columns: csr_array) -> Any:
+    """Join the features of texts, if there are any, to those of columns. Dense ones stay dense."""
+    if text is None:
+        return columns
+    return sparse.hstack([text, columns], "csr") if sparse.issparse(text) else np.hstack([text, columns.toarray()])
 
 
 def unit_rows(features: Any) -> Any:

@@ -2,16 +2,18 @@
 
 import difflib
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from xbench.data.cache import cached
+from xbench.data.columns import feature_columns
 from xbench.data.detection import visible
 from xbench.data.features import needs_featurising, with_features
 from xbench.data.options import check_options, warn_of_unused
-from xbench.data.paths import model_files, read_path, with_propensities
+from xbench.data.paths import finished, model_files, read_frame, read_path, with_propensities
 from xbench.dataset import Dataset
 from xbench.errors import InputError, unknown_name
 from xbench.registry.discovery import registry
@@ -19,12 +21,16 @@ from xbench.sources import ReadOptions
 from xbench.specs.parse import configure, parse_spec
 from xbench.storage.atomic import expand_home
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def load_dataset(name_or_path: str | os.PathLike[str] | Dataset, **options: Any) -> Dataset:
+
+def load_dataset(name_or_path: "str | os.PathLike[str] | Dataset | pd.DataFrame", **options: Any) -> Dataset:
     """Load a file, a folder or an archive in any known layout, or a named data set such as "synthetic:rows=1000".
 
     Args:
-        name_or_path: A path, the name of a data set plugin or catalogue entry, or a `Dataset`.
+        name_or_path: A path, the name of a data set plugin or catalogue entry, a `Dataset`, or a DataFrame,
+            which is read and split as the same table in a file would be.
         **options: The fields of `ReadOptions`.
 
     Returns:
@@ -36,10 +42,12 @@ def load_dataset(name_or_path: str | os.PathLike[str] | Dataset, **options: Any)
     given = check_options(options)
     if isinstance(name_or_path, Dataset):
         return _finish(name_or_path, given)
+    if is_frame(name_or_path):
+        return read_frame(name_or_path, given)
     if not isinstance(name_or_path, str | os.PathLike):
         raise InputError(
             f"a {type(name_or_path).__name__} is not a name or a path; "
-            "save a table as CSV or Parquet and give its path, or give matrices to Dataset.from_arrays"
+            "give a table as a pandas DataFrame or a file, or give matrices to Dataset.from_arrays"
         )
     name = os.fspath(name_or_path)
     if not name.strip():
@@ -50,6 +58,11 @@ def load_dataset(name_or_path: str | os.PathLike[str] | Dataset, **options: Any)
     if name.partition(":")[0].strip() in registry().names("datasets"):
         return _finish(_from_source(name), given)
     return _from_catalogue_or_folder(name, given)
+
+
+def is_frame(value: Any) -> bool:
+    """Whether the value is a pandas DataFrame, without the cost of importing pandas."""
+    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
 
 
 def _from_source(spec: str) -> Dataset:
@@ -63,20 +76,20 @@ def _from_source(spec: str) -> Dataset:
 def _finish(dataset: Dataset, given: Mapping[str, Any]) -> Dataset:
     warn_of_unused(given, (), dataset.name)
     options = ReadOptions(embeddings=given.get("embeddings"), scale_rows=given.get("scale_rows"))
-    if not needs_featurising(dataset, options):
-        return with_propensities(with_features(dataset, options), given)
+    # The cache is keyed by the fingerprint, which covers neither columns nor validation rows.
+    if not needs_featurising(dataset, options) or dataset.validation or feature_columns(dataset.train.columns):
+        return finished(with_features(dataset, options), given)
     request = [dataset.name, dataset.fingerprint, dataset.label_space.names, options]
     made = cached(request, model_files(options.embeddings), [], lambda: with_features(dataset, options))
-    # Only what the request covers is taken from the cache.
     featurised = replace(
         dataset,
-        train=made.train,
-        test=made.test,
+        train=replace(dataset.train, features=made.train.features),
+        test=replace(dataset.test, features=made.test.features),
         label_space=made.label_space,
         featuriser=made.featuriser,
         read_options={**dataset.read_options, **({"scale_rows": True} if options.scale_rows else {})},
     )
-    return with_propensities(featurised, given)
+    return finished(featurised, given)
 
 
 def _from_catalogue_or_folder(name: str, given: Mapping[str, Any]) -> Dataset:
@@ -87,7 +100,7 @@ def _from_catalogue_or_folder(name: str, given: Mapping[str, Any]) -> Dataset:
     if name.casefold() in catalogue.names():
         dataset = with_propensities(catalogue.load(name, lambda path: read_path(path, given), found), given)
         # Published figures belong to the published split.
-        resplit = given.keys() & {"split", "test_fraction", "split_seed", "train_file", "test_file"}
+        resplit = given.keys() & {"split", "test_fraction", "split_seed", "train_file", "test_file", "unseen_labels"}
         return replace(dataset, catalogue_entry=None) if resplit else dataset
     if found is None and local and os.path.exists(nested := Path(os.environ["XBENCH_DATA"]) / name):  # noqa: PTH110
         found = nested

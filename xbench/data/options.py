@@ -14,14 +14,15 @@ from xbench.storage.streams import read_toml
 log = logging.getLogger(__name__)
 
 SETTINGS_FILE = "dataset.toml"
-FILE_OPTIONS = ("train_file", "test_file", "label_file")
-LOADER_OPTIONS = ("format", "embeddings", "scale_rows", "propensity_a", "propensity_b")
+FILE_OPTIONS = ("train_file", "test_file", "validation_file", "label_file", "group_file")
+LOADER_OPTIONS = ("format", "embeddings", "scale_rows", "unseen_labels", "propensity_a", "propensity_b")
 """The options that the loader applies itself, whatever the format."""
 SEPARATOR_OPTIONS = ("delimiter", "label_separator")
 SEPARATOR_NAMES = {"\t": "tab", " ": "space", "\n": "newline", "": "none"}
 """Names for separators that are hard to type. "none" means that each cell holds one label."""
 _CHARACTERS = {name: character for character, name in SEPARATOR_NAMES.items()}
 _CHARACTERS |= {"\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
+_OF_THE_FOLDER = ("train_file", "test_file", "validation_file", "group_file")
 _SPLIT = re.compile(r"random|(time|group|column):.+|fold:[1-9]\d*")
 
 
@@ -49,12 +50,13 @@ def settings_beside(path: Path) -> dict[str, Any]:
     settings = check_options(table, str(file), file.parent)
     if not path.is_dir() and settings.get("train_file", Path()).resolve() != path.resolve():
         # The user asked for this file, and not for those that the folder's data set is made of.
-        return {name: value for name, value in settings.items() if name not in ("train_file", "test_file")}
+        return {name: value for name, value in settings.items() if name not in _OF_THE_FOLDER}
     return settings
 
 
 def warn_of_unused(options: Mapping[str, Any], used: Collection[str], subject: object) -> None:
-    if unused := [flag(name) for name in options if name not in (*used, *LOADER_OPTIONS)]:
+    applied = {*used, *LOADER_OPTIONS, *(["split_seed"] if "unseen_labels" in options else [])}
+    if unused := [flag(name) for name in options if name not in applied]:
         log.warning("%s does not apply to %s, and is ignored", ", ".join(unused), subject)
 
 
@@ -82,8 +84,8 @@ def _convert(name: str, value: Any, owner: str) -> Any:
 def _problem(name: str, value: Any) -> str | None:
     if name == "split" and not _SPLIT.fullmatch(value):
         return "write random, time:COLUMN, group:COLUMN, column:COLUMN or fold:NUMBER"
-    if name == "delimiter" and (len(value) != 1 or value in '"\r\n'):
-        return "give one character, or 'tab'"
+    if name == "delimiter" and value != "::" and (len(value) != 1 or value in '"\r\n'):
+        return "give one character, 'tab' or '::'"
     if name.endswith("_columns") and not value:
         return "name at least one column"
     if name == "encoding":

@@ -9,9 +9,10 @@ from typing import Any
 
 from xbench.data.archives import archive_name, is_archive, looks_like_archive, unpacked
 from xbench.data.cache import cached
-from xbench.data.detection import detect, formats, unrecognised, visible
+from xbench.data.detection import detect, formats, table_format, unrecognised, visible
 from xbench.data.features import with_features
 from xbench.data.options import FILE_OPTIONS, SETTINGS_FILE, flag, settings_beside, warn_of_unused
+from xbench.data.unseen_labels import with_unseen_labels
 from xbench.dataset import Dataset
 from xbench.errors import InputError
 from xbench.registry.discovery import registry
@@ -51,18 +52,40 @@ def with_propensities(dataset: Dataset, options: Mapping[str, Any]) -> Dataset:
     return replace(dataset, **chosen) if chosen else dataset
 
 
-def _read(reader: Any, path: Path, options: Mapping[str, Any]) -> Dataset:
+def finished(dataset: Dataset, options: Mapping[str, Any]) -> Dataset:
+    """Apply the options that come after the features: unseen labels, and the propensity model."""
+    if "unseen_labels" in options:
+        dataset = with_unseen_labels(dataset, options["unseen_labels"], options.get("split_seed", 0))
+    return with_propensities(dataset, options)
+
+
+def read_frame(frame: Any, options: Mapping[str, Any]) -> Dataset:
+    """Read a pandas DataFrame as the same table in a file would be read."""
+    reader = table_format(options)
+    _check_options_for(reader, "a DataFrame", options)
+    read_options = ReadOptions(**options)
+    return finished(with_features(reader.read_frame(frame, read_options), read_options), options)
+
+
+def _check_options_for(reader: Any, subject: object, options: Mapping[str, Any]) -> None:
     for file in (options[name] for name in FILE_OPTIONS if name in options):
         if not file.is_file():
             raise InputError(f"there is no file {file}; check the path")
     understood = getattr(reader, "understands", None)
     if understood is not None:
-        warn_of_unused(options, understood, path)
+        warn_of_unused(options, understood, subject)
+
+
+def _read(reader: Any, path: Path, options: Mapping[str, Any]) -> Dataset:
+    _check_options_for(reader, path, options)
     read_options = ReadOptions(**options)
-    dataset = reader.read(path, read_options)
+    try:
+        dataset = reader.read(path, read_options)
+    except MemoryError:
+        raise InputError(f"{path} does not fit in the memory that is free; use a part of the data") from None
     if not isinstance(dataset, Dataset):
         raise InputError(f"{type(reader).__name__}.read returned a {type(dataset).__name__}; return an xbench.Dataset")
-    return with_propensities(with_features(dataset, read_options), options)
+    return finished(with_features(dataset, read_options), options)
 
 
 def _read_archive(archive: Path, options: Mapping[str, Any]) -> Dataset:

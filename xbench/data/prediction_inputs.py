@@ -9,7 +9,8 @@ from typing import Any
 
 from scipy.sparse import csr_array
 
-from xbench.data.detection import detect, unrecognised
+from xbench.data.columns import feature_columns
+from xbench.data.detection import detect, table_format, unrecognised
 from xbench.data.features import prepare_rows
 from xbench.data.options import check_options
 from xbench.dataset import Featuriser, LabelSpace, Rows
@@ -17,7 +18,7 @@ from xbench.errors import InputError
 from xbench.matrices import empty
 from xbench.registry.discovery import registry
 from xbench.sources import ReadOptions
-from xbench.storage.streams import read_text
+from xbench.storage.streams import peek_ascii, read_text
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def read_rows(
         raise InputError(f"there is no file {path}; give one file of rows to predict for")
     resolved = check_options(trained_with or {}) | check_options(options)
     read_options = ReadOptions(**resolved)
-    holds_texts = featuriser is not None and ".txt" in map(str.lower, path.suffixes) and not read_options.delimiter
+    holds_texts = featuriser is not None and _is_plain_text(path) and not read_options.delimiter
     name = read_options.format or (None if holds_texts else detect(path))
     if name is not None:
         rows = registry().instance("formats", name).read_rows(path, read_options, label_space)
@@ -49,11 +50,42 @@ def read_rows(
         rows = _lines_of_text(path, read_options.encoding, label_space.size)
     else:
         raise unrecognised(path)
+    return _prepared(rows, path, features, featuriser, resolved)
+
+
+def rows_from_frame(
+    frame: Any,
+    label_space: LabelSpace,
+    *,
+    features: int,
+    featuriser: Featuriser | None = None,
+    trained_with: Mapping[str, Any] | None = None,
+) -> Rows:
+    """Read a pandas DataFrame as `read_rows` reads the same table in a file."""
+    resolved = check_options(trained_with or {})
+    rows = table_format(resolved).read_frame_rows(frame, ReadOptions(**resolved), label_space)
+    return _prepared(rows, "the DataFrame", features, featuriser, resolved)
+
+
+def input_columns(trained_with: Mapping[str, Any]) -> dict[str, str]:
+    """The columns that a table to predict for must have, each as "string" or "double"."""
+    types = {"text_columns": "string", "numeric_columns": "double", "category_columns": "string"}
+    return {column: kind for option, kind in types.items() for column in trained_with.get(option) or ()}
+
+
+def _is_plain_text(path: Path) -> bool:
+    """In fastText's files the labels stand among the words, and must not be read as words."""
+    return ".txt" in map(str.lower, path.suffixes) and not (path.is_file() and peek_ascii(path).startswith("__label__"))
+
+
+def _prepared(
+    rows: Rows, path: object, features: int, featuriser: Featuriser | None, options: Mapping[str, Any]
+) -> Rows:
     if rows.texts is not None and featuriser is None and features:
         raise InputError(f"{path} holds texts, but the model was trained on numbers; give lines of index:value pairs")
-    if rows.texts is None:
+    if rows.texts is None and not feature_columns(rows.columns):
         rows = _as_wide_as(features, rows, path)
-    return prepare_rows(rows, featuriser, resolved)
+    return prepare_rows(rows, featuriser, options)
 
 
 def _lines_of_text(path: Path, encoding: str | None, labels: int) -> Rows:
@@ -67,7 +99,7 @@ def _lines_of_text(path: Path, encoding: str | None, labels: int) -> Rows:
     return Rows(empty(len(texts), 0), empty(len(texts), labels), texts)
 
 
-def _as_wide_as(width: int, rows: Rows, path: Path) -> Rows:
+def _as_wide_as(width: int, rows: Rows, path: object) -> Rows:
     found = rows.features.shape[1]
     if found == width:
         return rows

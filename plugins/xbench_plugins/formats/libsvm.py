@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 import xbench
 from xbench_plugins.formats.common import splitting
-from xbench_plugins.formats.common.file_names import FolderFormat, files_in, suffix, train_and_test
+from xbench_plugins.formats.common.file_names import FolderFormat, files_in, row_files, suffix
 from xbench_plugins.formats.common.label_matrix import label_matrix, names_in, unlabelled
 from xbench_plugins.formats.common.text import first_lines
 from xbench_plugins.formats.numeric.lines import Lines, NamedLabels, read_without_header
@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 _WITH_PAIRS = re.compile(r"([^\s:,]+(\s*,\s*[^\s:,]+|\s+\d+)*\s+)?(qid:\d+\s+)?\d+:[^\s:]*(\s+\d+:.*|\s*#.*)?")
 _LABELS_ALONE = re.compile(r"[^\s,]+(,\s*[^\s,]+)*")
 _WHOLE_NUMBER = re.compile(r"[-+]?\d{1,18}(\.0*)?")
-Labelled = tuple[list[csr_array], xbench.LabelSpace]
+Labelled = tuple[list[csr_array], xbench.LabelSpace, Sequence[str]]
+"""Each file's labels, the label space, and how the files write each label."""
 
 
 class Libsvm(FolderFormat):
@@ -36,19 +37,29 @@ class Libsvm(FolderFormat):
         return any(map(_fits, files_in(path)))
 
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
-        files = train_and_test(path, options, _fits)
+        all_files = row_files(path, options, _fits)
+        files = all_files.parts
         try:
             parts = [read_without_header(file, options.encoding) for file in files]
-            labels, space = _numbered_labels(parts, path, options)
+            labels, space, spellings = _numbered_labels(parts, path, options)
         except NamedLabels as error:
             parts = [read_without_header(file, options.encoding, named=True) for file in files]
-            labels, space = _named_labels(parts, path, options, error)
+            labels, space, spellings = _named_labels(parts, path, options, error)
         for file, part in zip(files, parts, strict=True):
             if not len(part.numbers):
                 raise xbench.InputError(f"{file} is empty; export or download it again")
         first, features = _features(parts, files, options.first_feature)
         sides = splitting.train_test_rows(list(map(xbench.Rows, features, labels)), options, path)
-        return assemble.assemble(path, options, sides, space, read_options={"first_feature": first})
+
+        def validation_rows(file: Path) -> xbench.Rows:
+            lines = read_without_header(file, options.encoding, named=True)
+            (matrix,) = _features([lines], [file], first)[1]
+            matrix.resize((matrix.shape[0], features[0].shape[1]))
+            (rows,) = _as_whole_numbers([_label_names(lines)])
+            return xbench.Rows(matrix, label_matrix(rows, spellings))
+
+        validation = splitting.read_validation(all_files, options, validation_rows)
+        return assemble.assemble(all_files, options, sides, space, validation, read_options={"first_feature": first})
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         lines = read_without_header(path, options.encoding, named=True)
@@ -85,26 +96,38 @@ def _numbered_labels(parts: Sequence[Lines], path: Path, options: xbench.ReadOpt
     if size is None:
         log.info("%s: the %s labels that occur are renumbered from 0, and keep their numbers as names", path, len(used))
         labels = [_renumbered(part.labels, np.searchsorted(used, part.labels.indices), len(used)) for part in parts]
-        return labels, xbench.LabelSpace(len(used), names=[str(label) for label in used])
+        names = [str(label) for label in used]
+        return labels, xbench.LabelSpace(len(used), names=names), names
     first = int(len(used) > 0 and used[0] > 0 and used[-1] == size)
     if len(used) and used[-1] - first >= size:
         raise xbench.InputError(f"{path} has a label {used[-1]}, but its file of labels names {size:,}; name them all")
     labels = [_renumbered(part.labels, part.labels.indices - first, size) for part in parts]
-    return labels, numbered_space(path, options, size)
+    return labels, numbered_space(path, options, size), [str(first + label) for label in range(size)]
 
 
 def _named_labels(parts: Sequence[Lines], path: Path, options: xbench.ReadOptions, error: NamedLabels) -> Labelled:
-    sides = [[[name.strip() for name in row.split(",") if name.strip()] for row in part.names] for part in parts]
+    sides = [_label_names(part) for part in parts]
     counts = Counter(name for rows in sides for row in rows for name in row)
     others = [name for name in counts if not _WHOLE_NUMBER.fullmatch(name)]
     # A word or two among numbers, or numbers with no commas between them, are typing errors and not names.
     is_stray = 0 < len(others) <= 2 and sum(counts[name] for name in others) * 4 < counts.total()
     if (is_stray and len(others) < len(counts) / 2) or any(re.fullmatch(r"\d+(\s+\d+)+", name) for name in others):
         raise error
-    if not others:
-        sides = [[[str(int(name.partition(".")[0])) for name in row] for row in rows] for rows in sides]
-    names = names_in(row for rows in sides for row in rows)
-    return [label_matrix(rows, names) for rows in sides], named_space(path, options, names)
+    sides = _as_whole_numbers(sides)
+    space = named_space(path, options, names_in(row for rows in sides for row in rows))
+    names = space.names or ()
+    return [label_matrix(rows, names) for rows in sides], space, names
+
+
+def _label_names(lines: Lines) -> list[list[str]]:
+    return [[name.strip() for name in row.split(",") if name.strip()] for row in lines.names]
+
+
+def _as_whole_numbers(sides: list[list[list[str]]]) -> list[list[list[str]]]:
+    """Where all labels are whole numbers, `+1` and `1.0` are `1`."""
+    if not all(_WHOLE_NUMBER.fullmatch(name) for rows in sides for row in rows for name in row):
+        return sides
+    return [[[str(int(name.partition(".")[0])) for name in row] for row in rows] for rows in sides]
 
 
 def _renumbered(matrix: csr_array, columns: np.ndarray, width: int) -> csr_array:

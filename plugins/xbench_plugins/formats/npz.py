@@ -6,7 +6,7 @@ from pathlib import Path
 
 import xbench
 from xbench_plugins.formats.common import splitting
-from xbench_plugins.formats.common.file_names import FolderFormat, files_in, find, matching, require, suffix
+from xbench_plugins.formats.common.file_names import FolderFormat, RowFiles, files_in, find, matching, require, suffix
 from xbench_plugins.formats.common.label_matrix import no_columns, unlabelled
 from xbench_plugins.formats.common.matrix_files import read_matrix
 from xbench_plugins.formats.common.text import listed
@@ -26,15 +26,20 @@ class Npz(FolderFormat):
 
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
         labels = [require(path, f"Y.{side}.npz", _pattern("y", side)) for side in ("trn", "tst")]
-        sides = [_rows(*pair) for pair in zip(_feature_files(path, options), labels, strict=True)]
-        return assemble.assemble(path, options, splitting.train_test_rows(sides, options, path))
+        features = _feature_files(path, options)
+        sides = [_rows(*pair) for pair in zip(features, labels, strict=True)]
+        validation_features = find(features[0].parent, _pattern("x", "val")) if features[0] else None
+        others = [file for file in (*features, validation_features) if file]
+        files = RowFiles(path, labels, find(path, _pattern("y", "val")), others)
+        validation = splitting.read_validation(files, options, lambda file: _rows(validation_features, file), sides[0])
+        return assemble.assemble(files, options, splitting.train_test_rows(sides, options, path), None, validation)
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         return unlabelled(read_matrix(path, "features"), label_space)
 
 
 def _pattern(matrix: str, side: str) -> str:
-    names = {"trn": "trn|train", "tst": "tst|test"}[side]
+    names = {"trn": "trn|train", "tst": "tst|test", "val": "val|valid|dev"}[side]
     return rf"({matrix}[._](\w+\.)?({names})(\.\w+)?|({names})_{'x_y' if matrix == 'y' else 'x_xf'})\.np[zy]"
 
 

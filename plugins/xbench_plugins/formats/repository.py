@@ -2,20 +2,29 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import xbench
 from xbench_plugins.formats.common import splitting
-from xbench_plugins.formats.common.file_names import FolderFormat, files_in, find, matching, require, train_and_test
+from xbench_plugins.formats.common.file_names import (
+    FolderFormat,
+    RowFiles,
+    files_in,
+    find,
+    matching,
+    require,
+    row_files,
+)
 from xbench_plugins.formats.common.label_matrix import no_columns, unlabelled
 from xbench_plugins.formats.common.text import first_lines
 from xbench_plugins.formats.numeric.lines import read_with_header
 from xbench_plugins.formats.sidecars import assemble
 
 _HEADER = re.compile(r"-?\d+(\s+-?\d+){1,2}\s*(#.*)?")
-_SEPARATE = r"(trn|tst)_x_(y|xf)\.txt"
+_SEPARATE = r"(trn|tst|val|valid|dev)_x_(y|xf)\.txt"
 
 
 class Repository(FolderFormat):
@@ -27,16 +36,21 @@ class Repository(FolderFormat):
         return bool(matching(path, _SEPARATE)) or any(map(_has_header, files_in(path)))
 
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
-        sides: Sequence[xbench.Rows]
         if matching(path, r"(trn|tst)_x_y\.txt") or (matching(path, _SEPARATE) and not _combined_files(path)):
-            sides = [_separate(path, side, options.encoding) for side in ("trn", "tst")]
+            parts = [require(path, f"{split}_X_Y.txt") for split in ("trn", "tst")]
+            files = RowFiles(path, parts, find(path, r"(val|valid|dev)_x_y\.txt"), matching(path, _SEPARATE))
+            read_file = partial(_separate, encoding=options.encoding)
         else:
-            sides = [_combined(file, options.encoding) for file in train_and_test(path, options, _has_header)]
-        if len(sides) == 1 and options.split != "random" and matching(path, r".*(tr|tst)split\.txt"):
-            sides = _fold(sides[0], path, options)
+            files = row_files(path, options, _has_header)
+            read_file = partial(_combined, encoding=options.encoding)
+        sides: Sequence[xbench.Rows] = [read_file(file) for file in files.parts]
+        split_files = matching(path, r".*(tr|tst)split\.txt")
+        if len(sides) == 1 and options.split != "random" and split_files:
+            sides, files = _fold(sides[0], path, options), files._replace(others=split_files)
         else:
             sides = splitting.train_test_rows(sides, options, path)
-        return assemble.assemble(path, options, sides)
+        validation = splitting.read_validation(files, options, read_file, sides[0])
+        return assemble.assemble(files, options, sides, None, validation)
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         is_matrix = len("".join(first_lines(path)[:1]).partition("#")[0].split()) == 2
@@ -61,8 +75,8 @@ def _combined(file: Path, encoding: str | None) -> xbench.Rows:
     return xbench.Rows(lines.features, lines.labels)
 
 
-def _separate(folder: Path, side: str, encoding: str | None) -> xbench.Rows:
-    label_file = require(folder, f"{side}_X_Y.txt")
+def _separate(label_file: Path, encoding: str | None) -> xbench.Rows:
+    folder, side = label_file.parent, label_file.name.partition("_")[0]
     labels = read_with_header(label_file, encoding, "labels").features
     features = no_columns(labels.shape[0])
     if matching(folder, r"(trn|tst)_x_xf\.txt"):

@@ -1,10 +1,13 @@
 """The Extreme Classification Repository's raw texts: trn.json, tst.json and lbl.json."""
 
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 import xbench
 from xbench_plugins.formats.common import splitting
-from xbench_plugins.formats.common.file_names import FolderFormat, matching, require
+from xbench_plugins.formats.common.file_names import FolderFormat, RowFiles, find, matching, require
 from xbench_plugins.formats.common.label_matrix import matrix_of, text_rows
 from xbench_plugins.formats.common.limits import LIMITS
 from xbench_plugins.formats.common.raw_records import RawRecord, read_raw
@@ -24,15 +27,20 @@ class RepositoryRaw(FolderFormat):
 
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
         count = label_count(path, options)
-        texts, labels = [], []
-        for side in ("trn", "tst"):
-            file = require(path, f"{side}.json", rf"{side}\.jsonl")
-            records = list(read_raw(file, options.encoding))
-            texts.append([record.text for record in records])
-            labels.append([_labels(record, file, count or LIMITS["labels"]) for record in records])
-        size = count or 1 + max((label for rows in labels for row in rows for label in row), default=-1)
-        sides = [text_rows(side, matrix_of(rows, size)) for side, rows in zip(texts, labels, strict=True)]
-        return assemble.assemble(path, options, splitting.train_test_rows(sides, options, path))
+        parts = [require(path, f"{split}.json", rf"{split}\.jsonl") for split in ("trn", "tst")]
+        files = RowFiles(path, parts, find(path, r"(val|valid|dev)\.jsonl?"))
+        sides = [_rows(file, options.encoding, count or LIMITS["labels"]) for file in parts]
+        size = count or 1 + max(int(rows.labels.indices.max(initial=-1)) for rows in sides)
+        sides = [replace(rows, labels=rows.labels[:, :size]) for rows in sides]
+        validation = splitting.read_validation(files, options, lambda file: _rows(file, options.encoding, size))
+        return assemble.assemble(files, options, splitting.train_test_rows(sides, options, path), None, validation)
+
+
+def _rows(file: Path, encoding: str | None, size: int) -> xbench.Rows:
+    records = list(read_raw(file, encoding))
+    labels = matrix_of([_labels(record, file, size) for record in records], size)
+    columns = {"title_length": np.array([len(record.title) for record in records], np.int32)}
+    return replace(text_rows([record.text for record in records], labels), columns=columns)
 
 
 def _labels(record: RawRecord, file: Path, limit: int) -> list[int]:

@@ -111,11 +111,6 @@ def test_features_that_are_read_as_texts_get_a_warning(new_rows, notes):
     assert "looks like features" in warnings(notes)
 
 
-def test_a_data_frame_is_not_a_path():
-    with pytest.raises(xbench.InputError, match="a DataFrame is not a name or a path"):
-        xbench.load_dataset(pd.DataFrame({"text": ["a"]}))
-
-
 def test_settings_are_read_as_any_editor_saves_them(tmp_path):
     settings = "propensity_a = 0.6\rpropensity_b = 2.6\r"
     clean = load(tmp_path, COMBINED, propensity_a=0.6, propensity_b=2.6).label_space.inverse_propensities

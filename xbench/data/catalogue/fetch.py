@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
 
-from xbench.data.archives import _damage_reported, _members
+from xbench.data.archives import damage_reported, members
 from xbench.data.catalogue.entries import Entry, Mirror, Recipe, entry, names
 from xbench.data.paths import read_path
 from xbench.dataset import DEFAULT_A, DEFAULT_B, Dataset
@@ -178,8 +178,8 @@ def _check_sources(sources: Path, recipe: Recipe) -> None:
 def _source_files(sources: Path, recipe: Recipe) -> Iterator[tuple[PurePosixPath, bytes]]:
     """Read straight from the archives: one source has 160,000 small files."""
     for archive in _contents(sources):
-        with _damage_reported(archive):
-            for name, contents in _members(archive):
+        with damage_reported(archive):
+            for name, contents in members(archive):
                 path = name.partition("/")[2]
                 if contents and re.fullmatch(recipe.reads, path):
                     yield PurePosixPath(path), contents.read()

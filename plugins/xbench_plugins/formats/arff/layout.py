@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 import xbench
 from xbench_plugins.formats.arff.syntax import MISSING, ArffFile, parse
 from xbench_plugins.formats.common import splitting
-from xbench_plugins.formats.common.file_names import FolderFormat, files_in, matching, suffix, train_and_test
+from xbench_plugins.formats.common.file_names import FolderFormat, files_in, matching, row_files, suffix
 from xbench_plugins.formats.common.label_matrix import unlabelled
 from xbench_plugins.formats.common.text import first_lines, listed, quoted
 from xbench_plugins.formats.sidecars import assemble
@@ -35,17 +35,22 @@ class Arff(FolderFormat):
         return files_in(path) + _xml_files(path)
 
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
-        files = [parse(file, options.encoding) for file in train_and_test(path, options, _fits)]
-        if files[-1].attributes != files[0].attributes:
-            raise xbench.InputError(
-                f"{files[-1].path} and {files[0].path.name} declare different attributes; make them the same"
-            )
-        chosen = _label_attributes(files[0], path, options)
-        attributes = [files[0].attributes[at] for at in chosen]
-        names = [name for attribute in attributes for name in attribute.columns]
-        sides = splitting.train_test_rows([_rows(file, chosen) for file in files], options, path)
+        files = row_files(path, options, _fits)._replace(others=_xml_files(path))
+        train = parse(files.parts[0], options.encoding)
+        chosen = _label_attributes(train, path, options)
+
+        def read_other(other: Path) -> xbench.Rows:
+            file = parse(other, options.encoding)
+            if file.attributes != train.attributes:
+                raise xbench.InputError(f"{other} and {train.path.name} declare different attributes; use the same")
+            return _rows(file, chosen)
+
+        sides = splitting.train_test_rows([_rows(train, chosen), *map(read_other, files.parts[1:])], options, path)
+        attributes = [train.attributes[at] for at in chosen]
+        space = named_space(path, options, [name for each in attributes for name in each.columns], may_add=False)
+        validation = splitting.read_validation(files, options, read_other)
         resolved = {"label_columns": [attribute.name for attribute in attributes]}
-        return assemble.assemble(path, options, sides, named_space(path, options, names), read_options=resolved)
+        return assemble.assemble(files, options, sides, space, validation, read_options=resolved)
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         file, labels = parse(path, options.encoding), set(options.label_columns or label_space.names or ())
@@ -65,14 +70,19 @@ def _xml_files(path: Path) -> list[Path]:
 def _label_attributes(file: ArffFile, path: Path, options: xbench.ReadOptions) -> list[int]:
     places = {attribute.name: at for at, attribute in enumerate(file.attributes)}
     names = [part for name in options.label_columns or () for part in ([name] if name in places else name.split(","))]
-    if not names and (meka := re.search(r"-C\s+(-?\d{1,9})", file.relation)):
+    meka = re.search(r"-C\s+(-?\d{1,9})", file.relation)
+    if not names:
+        # Weka's filters add their own -C to a relation's name and reorder attributes, so an XML file comes first.
+        names = _mulan_labels(file, path, set(places), options.encoding, required=not meka)
+    if meka and not names:
         count, everything = int(meka[1]), list(range(len(file.attributes)))
         if not 0 < abs(count) <= len(everything):
             raise xbench.InputError(
                 f"{file.path}: -C {count} does not fit its {len(everything)} attributes; correct it"
             )
         return everything[:count] if count > 0 else everything[count:]
-    names = names or _mulan_labels(file, path, set(places), options.encoding)
+    if meka and not options.label_columns:
+        log.info("%s: the labels are those of the XML file, and the %s of the relation is ignored", file.path, meka[0])
     if missing := [name for name in names if name not in places]:
         raise xbench.InputError(
             f"{file.path} has no attribute for the label {listed(missing, 3)}; use the same spelling"
@@ -80,9 +90,12 @@ def _label_attributes(file: ArffFile, path: Path, options: xbench.ReadOptions) -
     return sorted({places[name] for name in names})
 
 
-def _mulan_labels(file: ArffFile, path: Path, attributes: set[str], encoding: str | None) -> list[str]:
+def _mulan_labels(file: ArffFile, path: Path, attributes: set[str], encoding: str | None, required: bool) -> list[str]:
     lists = {xml.name: names for xml in _xml_files(path) if (names := _names_in_xml(xml, encoding))}
-    fitting = {name: names for name, names in lists.items() if attributes.issuperset(names)} or lists
+    fitting = {name: names for name, names in lists.items() if attributes.issuperset(names)}
+    if not (fitting or required):
+        return []
+    fitting = fitting or lists
     if len({frozenset(names) for names in fitting.values()}) > 1:
         raise xbench.InputError(
             f"{listed(fitting)} each name the labels of {file.path}; keep one, or give --label-columns"

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import xbench
+from xbench_plugins.formats.common.limits import check_limit
 from xbench_plugins.formats.common.text import quoted
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -39,8 +40,13 @@ class Attribute:
             if not (math.isfinite(number) and abs(number) < 3.4e38):
                 raise ValueError(token)
             return 0, number
-        place = self.values.index(token)
-        return (0, _TRUTHS[token.lower()]) if self.columns == [self.name] else (place, 1)
+        if token not in self._places:
+            raise ValueError(token)
+        return (0, _TRUTHS[token.lower()]) if self.columns == [self.name] else (self._places[token], 1)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {value: place for place, value in reversed(list(enumerate(self.values)))}
 
 
 @dataclass(frozen=True)
@@ -54,12 +60,15 @@ class ArffFile:
     def rows(self) -> Iterator[tuple[int, dict[int, str]]]:
         """Each row's line, and its tokens by attribute. A sparse row leaves out zeros, and a nominal's first value."""
         firsts = {at: each.values[0] for at, each in enumerate(self.attributes) if each.values[:1] not in ((), ("0",))}
+        check_limit(len(firsts) * len(self.lines), "non-zeros", self.path)
         for number, line in self.lines:
             line = _WEIGHT.sub("", line) if line.endswith("}") else line
             yield number, firsts | self._sparse(number, line) if line.startswith("{") else self._dense(number, line)
 
     def _dense(self, number: int, line: str) -> dict[int, str]:
         fields = _fields(line if "," in line else line.replace("\t", ","))
+        if len(fields) == len(self.attributes) + 1 and not fields[-1]:  # MOA ends each row with a comma
+            fields.pop()
         if len(fields) != len(self.attributes):
             raise xbench.InputError(
                 f"{self.path}, line {number}: {len(fields)} values for {len(self.attributes)} attributes; give one each"

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import xbench
 from xbench_plugins.formats.common.text import listed
@@ -18,6 +19,18 @@ _SPLIT_NAMES = {
 }
 _AS_WORDS = {side: re.compile(rf"(?<![a-z])({words})(?![a-z])") for side, words in _SPLIT_NAMES.items()}
 _IN_WORDS = {side: re.compile(side) for side in ("train", "test")}
+
+
+class RowFiles(NamedTuple):
+    """The files that hold a data set's rows."""
+
+    path: Path
+    """The file or folder that the user gave."""
+    parts: Sequence[Path] = ()
+    """The training file and the test file, or else one file that is yet to be split."""
+    validation: Path | None = None
+    others: Sequence[Path] = ()
+    """Any more files that the format reads."""
 
 
 class FolderFormat(xbench.Format):
@@ -79,36 +92,34 @@ def only(files: Sequence[Path], advice: str) -> Path:
     return files[0]
 
 
-def train_and_test(path: Path, options: xbench.ReadOptions, fits: Callable[[Path], bool]) -> list[Path]:
-    """The file of the training rows and that of the test rows, or else one file that has yet to be split."""
-    train, test = options.train_file, options.test_file
+def row_files(path: Path, options: xbench.ReadOptions, fits: Callable[[Path], bool]) -> RowFiles:
+    """Choose among a folder's files that `fits` accepts, by their names and the options."""
+    train, test, validation = options.train_file, options.test_file, options.validation_file
     if not path.is_dir():
-        train = train or path
-        if test is None and _split_of(path) == "train" and (counterparts := _counterparts(path, files_in(path.parent))):
+        counterparts = _counterparts(path, files_in(path.parent)) if _split_of(path) == "train" else []
+        if test is None and counterparts:
             log.warning("%s is read alone; to use %s too, give the folder", path, counterparts[0].name)
-    elif not (train and test):
-        named = [file.resolve() for file in (train, test, options.label_file) if file]
-        files = [file for file in files_in(path) if file.resolve() not in named]
-        fitting = list(filter(fits, files)) or (files if options.format else [])
-        # A counterpart in another format is damaged, and reading it will say so. Skipping it would change the split.
-        fitting += [
-            counterpart for file in (*fitting, train, test) if file for counterpart in _counterparts(file, files)
-        ]
-        train, test = _choose(path, sorted(set(fitting)), train, test)
-    return [train, test] if test else [train]
-
-
-def _choose(folder: Path, files: list[Path], train: Path | None, test: Path | None) -> tuple[Path, Path | None]:
-    sides = {side: [file for file in files if _split_of(file) == side] for side in (*_SPLIT_NAMES, None)}
+        return RowFiles(path, [train or path, test] if test else [train or path], validation)
+    named = [file.resolve() for file in (train, test, validation, options.label_file, options.group_file) if file]
+    files = [file for file in files_in(path) if file.resolve() not in named]
+    fitting = set(filter(fits, files)) or set(files if options.format else [])
+    # A counterpart in another format is damaged, and reading it will say so. Skipping it would change the split.
+    for file in filter(None, (*fitting, train, test)):
+        fitting.update(_counterparts(file, files))
+    by_split = {side: [file for file in sorted(fitting) if _split_of(file) == side] for side in (*_SPLIT_NAMES, None)}
     if train is None:
-        if not (candidates := sides["train"] or sides[None] or sides["valid"][:1]):
-            raise xbench.InputError(f"{folder} has no file of training rows; add it, or name it with --train-file")
+        candidates = by_split["train"] or by_split[None] or by_split["valid"][:1]
+        if not candidates:
+            raise xbench.InputError(f"{path} has no file of training rows; add it, or name it with --train-file")
         train = only(candidates, "name the training rows with --train-file, or give the path of one file")
-    if test is None and (candidates := sides["test"] or [file for file in sides["valid"] if file != train]):
+    spare = [file for file in by_split["valid"] if file != train]
+    if test is None and (candidates := by_split["test"] or spare):
         test = only(_counterparts(train, candidates) or candidates, "name the test rows with --test-file")
-    if unused := [file.name for file in files if file not in (train, test)]:
-        log.info("%s: %s is not used", folder, listed(unused))
-    return train, test
+    spare = [file for file in spare if file != test]
+    spare = _counterparts(train, spare) or spare
+    if validation is None and len(spare) == 1:
+        validation = spare[0]
+    return RowFiles(path, [train, test] if test else [train], validation)
 
 
 def _split_of(path: Path) -> str | None:

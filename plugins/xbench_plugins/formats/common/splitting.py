@@ -1,18 +1,20 @@
 """Cutting a single file into training and test rows. The rules depend on no library, so a split never changes."""
 
+import contextlib
 import hashlib
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 import xbench
+from xbench_plugins.formats.common.file_names import RowFiles
 
 log = logging.getLogger(__name__)
 
-OPTIONS = ("train_file", "test_file", "split", "test_fraction", "split_seed")
+OPTIONS = ("train_file", "test_file", "validation_file", "split", "test_fraction", "split_seed")
 DEFAULT_FRACTION = 0.2
 Mask = NDArray[np.bool_]
 
@@ -55,6 +57,46 @@ def train_test_rows(parts: Sequence[xbench.Rows], options: xbench.ReadOptions, p
     return parts[0].take(np.flatnonzero(~is_test)), parts[0].take(np.flatnonzero(is_test))
 
 
+def read_validation(
+    files: RowFiles, options: xbench.ReadOptions, read: Callable[[Path], xbench.Rows], like: xbench.Rows | None = None
+) -> xbench.Rows | None:
+    """Read the validation file. One that declares its own shape must have the features and labels of `like`."""
+    if files.validation is None:
+        return None
+    with skipping_bad_validation(options):
+        rows = read(files.validation)
+        if like and (rows.features.shape[1], rows.labels.shape[1]) != (like.features.shape[1], like.labels.shape[1]):
+            raise xbench.InputError(f"{files.validation} must have as many features and labels as the training rows")
+        if not rows.labels.nnz:
+            raise xbench.InputError(f"{files.validation} has none of the data set's labels; add them")
+        log.info("%s: %s rows are for validation", files.validation, f"{len(rows):,}")
+        return rows
+    return None
+
+
+@contextlib.contextmanager
+def skipping_bad_validation(options: xbench.ReadOptions) -> Iterator[None]:
+    """A validation file that the user did not name never stops a data set from loading."""
+    try:
+        yield
+    except xbench.InputError as error:
+        if options.validation_file:
+            raise
+        log.warning("the validation file is not used: %s", error)
+
+
+def advice_on_test_labels(files: RowFiles) -> str:
+    """What to do about test rows whose labels are hidden or missing."""
+    if files.validation:
+        return (
+            f"test rows need labels to be scored, so test on the validation rows: --test-file {files.validation.name}"
+        )
+    if len(files.parts) > 1:
+        return f"test rows need labels to be scored, so add them, or give only {files.parts[0]}"
+    return "test rows need labels to be scored, so add them, or remove those rows"
+
+
 def warn_if_asked_to_split(options: xbench.ReadOptions, path: Path) -> None:
-    if options.split == "random" or options.test_fraction is not None or options.split_seed is not None:
+    has_seed = options.split_seed is not None and not options.unseen_labels
+    if options.split == "random" or options.test_fraction is not None or has_seed:
         log.warning("%s comes with its own test rows, and is not split again", path)

@@ -1,5 +1,6 @@
-"""The files that lie beside a data set's rows: texts, label names and features, and the filter."""
+"""The files that lie beside a data set's rows: texts, label names and features, groups, and the filter."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,43 +12,69 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 import xbench
-from xbench_plugins.formats.common.file_names import dataset_name, find, plain_name, suffix
+from xbench_plugins.formats.common.file_names import RowFiles, dataset_name, files_in, find, plain_name, suffix
 from xbench_plugins.formats.common.matrix_files import read_matrix
 from xbench_plugins.formats.common.raw_records import read_raw
-from xbench_plugins.formats.common.text import quoted, read_exact_lines, read_lines
+from xbench_plugins.formats.common.splitting import advice_on_test_labels
+from xbench_plugins.formats.common.text import listed, quoted, read_exact_lines, read_lines
 from xbench_plugins.formats.numeric.lines import read_with_header
 from xbench_plugins.formats.sidecars import labels as label_files
 
-OPTIONS = ("label_file", "encoding")
-_LABEL_FEATURES = (r"(label_features|y_yf|lbl_x_xf)\.txt", r"(label_features|z|z\.all)\.np[zy]")
+log = logging.getLogger(__name__)
+
+OPTIONS = ("label_file", "group_file", "encoding")
 _FILTER = r"(filter_labels_test|tst_filter_labels)\.txt"
+_GROUPS = r"(test|tst)_groups\.txt"
 _TEXTS = (r"{short}_x\.txt", r"x\.{short}\.txt", r"{long}_raw_texts\.txt", r"{long}_texts\.txt", r"{short}\.jsonl?")
-_SIDES = ({"short": "trn", "long": "train"}, {"short": "tst", "long": "test"})
+_SPLITS = (
+    {"short": "trn", "long": "train"},
+    {"short": "tst", "long": "test"},
+    {"short": "(val|valid|dev)", "long": "(val|valid|dev)"},
+)
 _UNUSED = r"(filter_labels_train|trn_filter_labels|inv_prop|xf|.*split|.*_map|readme.*)\.txt"
+_NOT_DATA = r"dataset\.toml|(readme|licen[cs]e|citation)(\..*)?"
+_PLACEHOLDERS = ("-1", "-100", "?")
 
 
 def is_sidecar(file: Path) -> bool:
-    texts = [pattern.format(**side) for pattern in _TEXTS for side in _SIDES]
-    patterns = (*_LABEL_FEATURES, _FILTER, *texts, *label_files.NAMES, label_files.TEXTS, _UNUSED)
-    return any(re.fullmatch(pattern, plain_name(file)) for pattern in patterns)
+    texts = [pattern.format(**split) for pattern in _TEXTS for split in _SPLITS]
+    of_labels = (*label_files.NAMES, *label_files.TEXTS, *label_files.FEATURES, label_files.YF)
+    return any(re.fullmatch(pattern, plain_name(file)) for pattern in (*of_labels, *texts, _FILTER, _GROUPS, _UNUSED))
 
 
 def assemble(
-    path: Path,
+    files: RowFiles,
     options: xbench.ReadOptions,
     sides: Sequence[xbench.Rows],
     space: xbench.LabelSpace | None = None,
+    validation: xbench.Rows | None = None,
     **fields: Any,
 ) -> xbench.Dataset:
-    """The data set of these training and test rows, joined with whatever its folder holds for them."""
-    train, test = _with_texts(path, sides, options.encoding)
+    """Make the data set of these training and test rows, joined with whatever its folder holds for them."""
+    path, encoding = files.path, options.encoding
+    train, test = sides
     space = space or label_files.numbered_space(path, options, train.labels.shape[1])
-    if file := find(path, *_LABEL_FEATURES):
-        space = replace(space, features=_label_features(file, space.size, options.encoding))
-    if file := find(path, _FILTER):
-        fields["excluded"] = _filter(file, *test.labels.shape, options.encoding)
+    _refuse_hidden_labels(files, train, test, space)
+    text_files = _text_files(path) if train.texts is None else []
+    if text_files:
+        train, test = _with_texts(train, text_files[0], encoding), _with_texts(test, text_files[1], encoding)
+        if validation and len(text_files) < 3:
+            log.warning("%s is not used, as the other rows have texts and its rows have none", files.validation)
+        validation = _with_texts(validation, text_files[2], encoding) if validation and len(text_files) == 3 else None
+    feature_file, filter_file = label_files.feature_file(path), find(path, _FILTER)
+    if feature_file:
+        space = replace(space, features=_label_features(feature_file, space.size, encoding))
+    if filter_file:
+        fields["excluded"] = _filter(filter_file, *test.labels.shape, encoding)
+    group_file = options.group_file or (None if options.group_column else find(path, _GROUPS))
+    if group_file:
+        groups = read_exact_lines(len(test), "test rows", group_file, encoding)
+        fields["test_groups"] = [group.strip() or row for row, group in enumerate(groups)]
+    label_texts = find(path, *label_files.TEXTS) if space.texts else None
+    sidecars = [label_files.label_file(path, options), label_texts, feature_file, filter_file, group_file]
+    _name_unused_files(path, [*files.parts, *files.others, files.validation, *text_files, *sidecars])
     try:
-        return xbench.Dataset(dataset_name(path), train, test, space, **fields)
+        return xbench.Dataset(dataset_name(path), train, test, space, validation=validation, **fields)
     except xbench.InputError as error:
         raise xbench.InputError(f"{path}: {error}") from error
 
@@ -78,18 +105,37 @@ def _integer(token: str, file: Path, line: int) -> int:
     )
 
 
-def _with_texts(path: Path, sides: Sequence[xbench.Rows], encoding: str | None) -> Sequence[xbench.Rows]:
-    if sides[0].texts is not None:
-        return sides
-    files = [find(path, *(pattern.format(**side) for pattern in _TEXTS)) for side in _SIDES]
-    found = [file for file in files if file]
-    if len(found) == 1:
+def _refuse_hidden_labels(files: RowFiles, train: xbench.Rows, test: xbench.Rows, space: xbench.LabelSpace) -> None:
+    """Competitions give every test row a placeholder for a label. Among classes of -1 and 1, it is a real class."""
+    labels = np.unique(test.labels.indices)
+    if len(labels) != 1 or space.names is None or space.names[labels[0]] not in _PLACEHOLDERS:
+        return
+    if labels[0] not in train.labels.indices or "0" in space.names:
         raise xbench.InputError(
-            f"{found[0]} has texts for only the training or the test rows; add the others, or remove it"
+            f"{files.path}: the test labels are hidden, as every test row has {quoted(space.names[labels[0]])}; "
+            + advice_on_test_labels(files)
         )
-    if not found:
-        return sides
-    return [replace(rows, texts=_texts(file, len(rows), encoding)) for rows, file in zip(sides, found, strict=True)]
+
+
+def _name_unused_files(path: Path, used: Sequence[Path | None]) -> None:
+    read = {file.resolve() for file in used if file}
+    unused = [file for file in files_in(path) if file.resolve() not in read] if path.is_dir() else []
+    if names := [file.name for file in unused if not re.fullmatch(_NOT_DATA, plain_name(file))]:
+        log.info("%s: these files are not used: %s", path, listed(names, 20))
+
+
+def _text_files(path: Path) -> list[Path]:
+    """The files with the texts of the training rows, the test rows and maybe the validation rows, or else none."""
+    train, test, validation = (find(path, *(pattern.format(**split) for pattern in _TEXTS)) for split in _SPLITS)
+    if bool(train) != bool(test):
+        raise xbench.InputError(
+            f"{train or test} has texts for only the training or the test rows; add the others, or remove it"
+        )
+    return [file for file in (train, test, validation) if file] if train else []
+
+
+def _with_texts(rows: xbench.Rows, file: Path, encoding: str | None) -> xbench.Rows:
+    return replace(rows, texts=_texts(file, len(rows), encoding))
 
 
 def _texts(file: Path, rows: int, encoding: str | None) -> list[str]:

@@ -12,7 +12,7 @@ import xbench
 from xbench_plugins.formats.common.text import quoted
 from xbench_plugins.formats.table_io.cells import Cell, as_list, clean_text, normal_name
 from xbench_plugins.formats.table_io.names import is_familiar
-from xbench_plugins.formats.table_io.table import Table
+from xbench_plugins.formats.table_io.table import Table, check_shape
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +20,7 @@ SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 30
 _NUMBER = re.compile(r"[-+$€£]?\d[\d.,\s]*%?")
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|合计|合計|итого")
+_TYPED_NAME = re.compile(r"\w+:(token|float)(_seq)?")  # as in RecBole's files
 _UNIT = re.compile(r"\([^()'\"]*\)|:?-+:?")
 
 
@@ -44,8 +45,12 @@ class Header(NamedTuple):
 def find_header(rows: Sequence[Row], options: xbench.ReadOptions) -> Header:
     """The first row that is about as full as the data, unless another near it has more familiar names."""
     asked = _asked_for(options)
+
+    def is_name(cell: str) -> bool:
+        return is_familiar(cell) or (bool(asked) and len(cell) < 200 and normal_name(cell) in asked)
+
     top = rows[:_MAX_TITLE_ROWS]
-    familiar = [len({name for name in row.filled if is_familiar(name) or normal_name(name) in asked}) for row in top]
+    familiar = [len({name for name in set(row.filled) if is_name(name)}) for row in top]
     if options.header_row is not None:
         place = next((at for at, row in enumerate(rows) if row.number >= options.header_row > 0), -1)
         return Header(place, familiar[place] if 0 <= place < len(top) else 0)
@@ -68,31 +73,50 @@ def to_table(path: Path, rows: list[Row], options: xbench.ReadOptions, unit: str
     """`rows` are those that are not blank. Only lines of text can be too short or too long, and not a sheet's rows."""
     if unit != "line":
         rows = rows[:1] + [row._replace(empty_above=row.number - above.number - 1) for above, row in pairwise(rows)]
+    if all(map(_TYPED_NAME.fullmatch, rows[0].cells)):
+        rows[0] = rows[0]._replace(cells=[cell.partition(":")[0] for cell in rows[0].cells])
     place = find_header(rows, options).place
     if place > 0:
         log.info("%s: the header is taken to be %s %s; --header-row names another", path, unit, rows[place].number)
-    header = rows[place].cells if place >= 0 else [""] * max(len(row.cells) for row in rows)
+    header = rows[place].cells if place >= 0 else [""] * _width_without_header(rows, options)
     body = _data_rows(path, rows[place + 1 :], header, unit)
     if not body:
         raise xbench.InputError(f"{path} has a header but no rows; export it again")
     if unit == "line":
-        _check_widths(path, body, len(header))
+        _check_widths(path, body, len(header), "the header has" if place >= 0 else "most lines have")
     columns: dict[str, list[Cell]] = {}
-    for at in range(max(len(header), *(len(row.cells) for row in body))):
+    widths = [len(header), *(len(row.cells) for row in body)]
+    check_shape(path, len(body), max(widths), sum(widths))
+    for at in range(max(widths)):
         name = clean_text(header[at]) if at < len(header) else ""
         cells: list[Cell] = [row.cells[at] if at < len(row.cells) else "" for row in body]
         if name in columns:  # as Jira exports a row's labels
-            cells = [[*as_list(left), *as_list(right)] for left, right in zip(columns[name], cells, strict=True)]
-        if name or any(map(as_list, cells)):
+            merged = [as_list(cell) for cell in columns[name]]
+            for labels, cell in zip(merged, cells, strict=True):
+                labels += as_list(cell)
+            columns[name] = list(merged)
+        elif name or any(map(as_list, cells)):
             columns[name or str(at + 1)] = cells
     gaps = {row.number: row.empty_above for row in body if row.empty_above}
     return Table(path, columns, [row.number for row in body], unit, gaps)
 
 
 def _asked_for(options: xbench.ReadOptions) -> set[str]:
-    single = (options.known_column, options.user_column, options.item_column)
-    names = [*(options.text_columns or ()), *(options.label_columns or ()), *filter(None, single)]
-    return {normal_name(part) for name in names for part in (name, *name.split(",")) if not part.isdecimal()}
+    return {normal_name(name) for name in _named_columns(options) if not name.isdecimal()}
+
+
+def _named_columns(options: xbench.ReadOptions) -> list[str]:
+    lists = (options.text_columns, options.label_columns, options.numeric_columns, options.category_columns)
+    single = (options.known_column, options.group_column, options.user_column, options.item_column)
+    names = [*(name for names in lists for name in names or ()), *filter(None, single)]
+    return [part for name in names for part in (name, *name.split(","))]
+
+
+def _width_without_header(rows: Sequence[Row], options: xbench.ReadOptions) -> int:
+    """The usual width, unless the user names a later column. A longer line has a delimiter inside a cell."""
+    widths = Counter(len(row.cells) for row in rows)
+    named = [int(name) for name in _named_columns(options) if name.isdecimal() and len(name) < 9]
+    return min(max(widths), max([widths.most_common(1)[0][0], *named]))
 
 
 def _is_default_header(row: Row) -> bool:
@@ -117,11 +141,11 @@ def _data_rows(path: Path, rows: list[Row], header: list[str], unit: str) -> lis
     return [row for row in rows if row.number not in numbers]
 
 
-def _check_widths(path: Path, rows: Sequence[Row], width: int) -> None:
+def _check_widths(path: Path, rows: Sequence[Row], width: int, source: str) -> None:
     for row in rows:
         if len(row.cells) > width and any(cell.strip() for cell in row.cells[width:]):
             raise xbench.InputError(
-                f"{path}, line {row.number}: there are {len(row.cells)} fields, but the header has {width}; "
+                f"{path}, line {row.number}: there are {len(row.cells)} fields, but {source} {width}; "
                 "put double quotes around a cell that holds the delimiter, or give --delimiter or --header-row"
             )
     if short := [row.number for row in rows if len(row.cells) < width]:

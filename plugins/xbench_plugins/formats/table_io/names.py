@@ -1,6 +1,7 @@
 """What the name of a column says that it holds."""
 
 import re
+from collections.abc import Iterable
 
 from xbench_plugins.formats.table_io.cells import normal_name
 
@@ -96,6 +97,15 @@ def is_feedback(name: str) -> bool:
 def is_singular(name: str) -> bool:
     """`category` and `tag2` suggest one label a cell, and `tags` several."""
     return bool(re.search(r"\b(label|tag|target|category|class|topic|genre|intent)( name| \d+)?$", normal_name(name)))
+
+
+def are_numbered(names: Iterable[str]) -> bool:
+    """Whether the names differ only in a final number, as `tag1` and `tag2` do."""
+    return len({normal_name(name).rstrip("0123456789") for name in names}) == 1
+
+
+def is_identifier(name: str) -> bool:
+    return bool(re.search(r"(^| )(id|uid|uuid|key|number|no|nr|url|doi|pmid)$", normal_name(name)))
 
 
 def is_user(name: str) -> bool:

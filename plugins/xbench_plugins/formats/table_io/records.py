@@ -3,16 +3,17 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import xbench
 from xbench_plugins.formats.common.limits import check_limit
 from xbench_plugins.formats.common.text import quoted
-from xbench_plugins.formats.table_io.cells import Cell, as_cell
-from xbench_plugins.formats.table_io.table import Table
+from xbench_plugins.formats.table_io.cells import Cell, as_cell, clean_label
+from xbench_plugins.formats.table_io.table import Table, check_shape
 
-MAX_KEYS = 5000
+_BATCH_ROWS = 128
 _BETWEEN = re.compile(r"(?:[\s,\ufeff\x1e]+|(?://|#).*)*")
 
 
@@ -41,13 +42,34 @@ def read_parquet(path: Path, data: bytes) -> Table:
     try:
         file = parquet.ParquetFile(pa.BufferReader(data))
         check_limit(file.metadata.num_rows, "rows", path)
+        check_shape(path, 1, file.metadata.num_columns, file.metadata.num_columns)
         groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
         values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
         xbench.Format.check_size(path, max(8 * values, sum(group.total_byte_size for group in groups)), len(data))
-        records = file.read(use_threads=False).to_pylist()
+        # The metadata counts a repeated text once, so the size is checked again as the rows are unpacked.
+        records, size = [], 0
+        for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
+            size += batch.nbytes
+            xbench.Format.check_size(path, size, len(data))
+            records += batch.to_pylist()
     except (pa.ArrowException, OSError) as error:
         raise xbench.InputError(f"{path} is damaged or cut short ({error}); copy or download it again") from error
-    return _table(path, records, range(1, len(records) + 1), "row")
+    table = _table(path, records, range(1, len(records) + 1), "row")
+    return replace(table, class_names=_class_names(file.schema_arrow.metadata or {}))
+
+
+def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:
+    """The names of each ClassLabel column, or list of them, that Hugging Face's `datasets` declared."""
+    try:
+        features = dict(json.loads(metadata[b"huggingface"])["info"]["features"])
+    except (KeyError, TypeError, ValueError):
+        return {}
+    found = {}
+    for column, feature in features.items():
+        match feature:
+            case {"names": [*names]} | {"feature": {"names": [*names]}} | [{"names": [*names]}]:
+                found[column] = [clean_label(str(name)) for name in names]
+    return found
 
 
 def _values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
@@ -87,14 +109,12 @@ def _table(path: Path, records: Sequence[dict[str, Any]], numbers: Sequence[int]
         raise xbench.InputError(f"{path} has no rows; export it again")
     columns: dict[str, list[Cell]] = {}
     spellings: dict[str, str] = {}
+    cells = sum(1 for record in records for _ in _flattened(record))
     for row, record in enumerate(records):
         for key, value in _flattened(record):
             name = spellings.setdefault(key.strip().casefold(), key.strip())
             if name not in columns:
-                if len(columns) >= MAX_KEYS:
-                    raise xbench.InputError(
-                        f"{path} has more than the limit of {MAX_KEYS:,} keys; put labels in a list"
-                    )
+                check_shape(path, len(records), len(columns) + 1, cells)
                 columns[name] = [""] * len(records)
             columns[name][row] = as_cell(value)
     return Table(path, columns, numbers, unit)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 
 import xbench
-from xbench_plugins.formats.common.text import listed
+from xbench_plugins.formats.common.text import listed, quoted
 from xbench_plugins.formats.table_io import names
 from xbench_plugins.formats.table_io.cells import normal_name
 from xbench_plugins.formats.table_io.table import Table
@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 TRUE = frozenset({"1", "1.0", "true", "yes", "y", "x"})
 FALSE = frozenset({"", "0", "0.0", "false", "no", "n"})
+MINUS_ONE = frozenset({"-1", "-1.0"})
 _SAMPLE = 2000
 _PROSE_WORDS = 4
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
@@ -30,15 +31,16 @@ def label_columns(table: Table, options: xbench.ReadOptions, taken: Collection[s
         return table.find_all(options.label_columns)
     free = [name for name in table.columns if name not in taken]
     tiers = {name: tier for name in free if (tier := names.label_tier(name)) is not None}
-    if found := [name for name, tier in tiers.items() if tier == min(tiers.values())]:
-        if len({normal_name(name).rstrip("0123456789") for name in found}) == 1 or _are_indicators(table, found):
+    best = min(tiers.values(), default=None)
+    if found := [name for name, tier in tiers.items() if tier == best]:
+        if names.are_numbered(found) or _are_indicators(table, found):
             return found
     else:
         found = [name for name in free if is_indicator(table.strings(name))]
         if len(found) > 1:
             return found
         found = [name for name in free if _holds_labels(table, name)]
-        if len(found) == 1 and not _lacks_header(table, found[0]):
+        if len(found) == 1 and (options.header_row is not None or not _lacks_header(table, found[0])):
             return found
     problem = f"any of {listed(found)} could hold the labels" if len(found) > 1 else "no column's name says labels"
     raise xbench.InputError(
@@ -47,8 +49,8 @@ def label_columns(table: Table, options: xbench.ReadOptions, taken: Collection[s
     )
 
 
-def text_columns(table: Table, options: xbench.ReadOptions, taken: Collection[str]) -> list[str]:
-    """Choose the columns with names like `title`, and any that hold prose; failing both, all that hold words."""
+def text_columns(table: Table, options: xbench.ReadOptions, taken: Collection[str], required: bool) -> list[str]:
+    """Choose the columns with names like `title`, and any that hold prose; failing both, if `required`, any words."""
     if options.text_columns:
         return table.find_all(options.text_columns)
     free = {
@@ -58,9 +60,14 @@ def text_columns(table: Table, options: xbench.ReadOptions, taken: Collection[st
     lettered = [name for name, values in free.items() if any(map(_LETTERS.search, _sample(values)))]
     ranks = {name: rank for name in lettered if (rank := names.text_rank(name)) is not None}
     found = [*ranks, *(name for name in wordy if name not in ranks and _is_prose(free[name]))]
+    if not (found or required):
+        return []
     advice = "" if found else _advice_on_numbers(free)
     found = found or wordy
     if not found:
+        for name, values in free.items():
+            if names.text_rank(name) is not None and not _sample(values):
+                raise xbench.InputError(f"{table.path}: the column {quoted(name)} is empty; export it with its texts")
         raise xbench.InputError(
             f"{table.path} has no column of text among {listed(table.columns, 20)}; name one with --text-columns, "
             f"or give --user-column and --item-column for a table of interactions{advice and f'. {advice}'}"
@@ -82,7 +89,7 @@ def holds_words(values: Sequence[str]) -> bool:
 
 def is_indicator(values: Sequence[str]) -> bool:
     """Whether a column only says yes or no."""
-    return all(value.strip().lower() in TRUE or value.strip().lower() in FALSE for value in values) and any(values)
+    return (TRUE | FALSE | MINUS_ONE).issuperset(value.strip().lower() for value in values) and any(values)
 
 
 def _advice_on_numbers(columns: dict[str, list[str]]) -> str:
@@ -91,7 +98,7 @@ def _advice_on_numbers(columns: dict[str, list[str]]) -> str:
     numeric = [name for name, sample in samples.items() if sample and all(map(_NUMBER.fullmatch, sample))]
     if len(numeric) < 2:
         return ""
-    return f"The numbers in {listed(numeric)} are not features unless they are saved as LIBSVM, ARFF or npz"
+    return f"The numbers in {listed(numeric)} are not features unless --numeric-columns names them"
 
 
 def _are_indicators(table: Table, columns: Sequence[str]) -> bool:

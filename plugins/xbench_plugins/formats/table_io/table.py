@@ -3,11 +3,35 @@
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import xbench
 from xbench_plugins.formats.common.text import listed, quoted
 from xbench_plugins.formats.table_io.cells import Cell, normal_name
+
+MAX_COLUMNS, MAX_CELL_LENGTH = 20_000, 2**24
+_FREE_CELLS = 20_000_000
+
+
+def check_shape(path: Path, rows: int, columns: int, cells: int) -> None:
+    """Refuse a table that is too wide, or whose `cells` would be lost among the empty ones that pad its rows."""
+    if columns > MAX_COLUMNS:
+        raise xbench.InputError(
+            f"{path} has more than the limit of {MAX_COLUMNS:,} columns; "
+            "list a row's labels in one column, and save many features as LIBSVM or npz"
+        )
+    if rows * columns > max(_FREE_CELLS, 20 * cells):
+        raise xbench.InputError(
+            f"{path} has {columns:,} columns that most rows lack, past the limit of {_FREE_CELLS:,} cells "
+            "for such a table; list a row's labels in one column"
+        )
+
+
+def cell_too_long(where: str) -> xbench.InputError:
+    return xbench.InputError(
+        f"{where}: a cell is past the limit of {MAX_CELL_LENGTH >> 20} MiB; shorten it, or close its quotes"
+    )
 
 
 @dataclass(frozen=True)
@@ -19,6 +43,8 @@ class Table:
     """What the numbers count."""
     empty_above: Mapping[int, int] = field(default_factory=dict)
     """How many empty rows were left out just above the row of each number."""
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For a column of class numbers, the names that the file declares."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -26,10 +52,21 @@ class Table:
     def where(self, row: int) -> str:
         return f"{self.path}, {self.unit} {self.numbers[row]}"
 
+    def checked(self) -> "Table":
+        """Return the table, unless a cell is past the limit."""
+        for cells in self.columns.values():
+            lengths = [len(cell) if isinstance(cell, str) else sum(map(len, cell)) for cell in cells]
+            if max(lengths, default=0) > MAX_CELL_LENGTH:
+                raise cell_too_long(self.where(lengths.index(max(lengths))))
+        return self
+
     def lookup(self, name: str) -> str | None:
         """The column that a name means, whatever its case and spacing."""
-        squeezed = {normal_name(column).replace(" ", ""): column for column in reversed(self.columns)}
-        return name if name in self.columns else squeezed.get(normal_name(name).replace(" ", ""))
+        return name if name in self.columns else self._by_normal_name.get(normal_name(name).replace(" ", ""))
+
+    @cached_property
+    def _by_normal_name(self) -> dict[str, str]:
+        return {normal_name(column).replace(" ", ""): column for column in reversed(self.columns)}
 
     def find(self, name: str, advice: str | None = None) -> str:
         column = self.lookup(name)
@@ -60,4 +97,4 @@ class Table:
             rows += [*[None] * count, row]
             numbers += range(number - count, number + 1)
         columns = {name: ["" if row is None else cells[row] for row in rows] for name, cells in self.columns.items()}
-        return Table(self.path, columns, numbers, self.unit)
+        return replace(self, columns=columns, numbers=numbers, empty_above={})

@@ -11,9 +11,11 @@ import xbench
 from xbench_plugins.formats.common.text import listed, quoted
 from xbench_plugins.formats.table_io.cells import as_cell, normal_name
 from xbench_plugins.formats.table_io.grid import Row, find_header, to_table
-from xbench_plugins.formats.table_io.table import Table
+from xbench_plugins.formats.table_io.table import Table, check_shape
 
 log = logging.getLogger(__name__)
+
+_MAX_ROWS = 2**20
 
 
 def read_workbook(path: Path, data: bytes, options: xbench.ReadOptions) -> Table:
@@ -43,18 +45,23 @@ def _sheets(path: Path, data: bytes, wanted: str | None) -> dict[str, list[Row]]
             sheets = [sheet for sheet in book.worksheets if normal_name(sheet.title) == normal_name(wanted)]
             if not sheets:
                 raise xbench.InputError(f"{path} has no sheet {quoted(wanted)}; choose from {listed(book.sheetnames)}")
-        return {sheet.title: rows for sheet in sheets if (rows := _rows(sheet))}
+        return {sheet.title: rows for sheet in sheets if (rows := _rows(sheet, path))}
 
 
-def _rows(sheet: Any) -> list[Row]:
+def _rows(sheet: Any, path: Path) -> list[Row]:
     sheet.reset_dimensions()  # some programs state them wrongly
-    rows = []
+    rows, widest, filled = [], 0, 0
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        texts = [_shown(cell) for cell in cells]
+        if number > _MAX_ROWS:
+            raise xbench.InputError(f"{path} has a row past Excel's limit of {_MAX_ROWS:,}; save it again, or as CSV")
+        texts = ["" if cell.value is None else _shown(cell) for cell in cells]
         while texts and not texts[-1].strip():
             texts.pop()
         if texts:
             rows.append(Row(number, texts))
+            widest = max(widest, len(texts))
+            filled += len(texts) - texts.count("")
+            check_shape(path, len(rows), widest, filled)
     return rows
 
 

@@ -4,21 +4,21 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array
 
 import xbench
+from xbench_plugins.formats.common.file_names import RowFiles
 from xbench_plugins.formats.common.label_matrix import label_matrix, names_in, no_columns, ordered
 from xbench_plugins.formats.common.splitting import rule
 from xbench_plugins.formats.common.text import listed, quoted
 from xbench_plugins.formats.sidecars import assemble
 from xbench_plugins.formats.sidecars.labels import named_space
 from xbench_plugins.formats.table_io import names
-from xbench_plugins.formats.table_io.cells import clean_label
+from xbench_plugins.formats.table_io.cells import clean_identifier
 from xbench_plugins.formats.table_io.table import Table
-from xbench_plugins.formats.tables.splits import split, split_column
+from xbench_plugins.formats.tables.splits import groups_to_resample, split, split_column
 from xbench_plugins.formats.tables.times import time_ranks
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,8 @@ _NEGATIVE = re.compile(r"(?i)0(\.0+)?|-[\d.]+|false|no")
 def holds_interactions(table: Table, options: xbench.ReadOptions) -> bool:
     if options.user_column or options.item_column:
         return True
-    if options.text_columns or options.label_columns or any(names.label_tier(name) in (0, 1) for name in table.columns):
+    named = options.text_columns or options.label_columns or options.numeric_columns or options.category_columns
+    if named or any(names.label_tier(name) in (0, 1) for name in table.columns):
         return False
     are_named = any(map(names.is_user, table.columns)) and any(map(names.is_item, table.columns))
     if are_named and (labels := [name for name in table.columns if names.label_tier(name) is not None]):
@@ -43,7 +44,7 @@ def holds_interactions(table: Table, options: xbench.ReadOptions) -> bool:
     )
 
 
-def read_interactions(path: Path, tables: Sequence[Table], options: xbench.ReadOptions) -> xbench.Dataset:
+def read_interactions(files: RowFiles, tables: Sequence[Table], options: xbench.ReadOptions) -> xbench.Dataset:
     """A single file is split by user, so test users are new, and the reveal levels show some of their items."""
     user, item = _columns(tables[0], options)
     log.info(
@@ -55,16 +56,19 @@ def read_interactions(path: Path, tables: Sequence[Table], options: xbench.ReadO
         marked = split(tables, options)
         tables = [tables[0].take(rows.tolist()) for rows in (marked.train, marked.test)]
     parts = [_items_by_user(table, user, item) for table in tables]
-    items = names_in(row for part in parts for row in part.values())
-    space = named_space(path, options, items)
+    space = named_space(files.path, options, names_in(row for part in parts for row in part.values()))
+    files = files._replace(validation=None)  # its users are the training users, so it has no rows of its own
     if len(parts) == 2:
-        dataset = _from_two_tables(path, options, parts[0], parts[1], space)
+        test_users = _first_rows(tables[1], user, list(parts[1]), replace(options, split=None))
+        dataset = _from_two_tables(files, options, parts[0], parts[1], space)
+        groups = groups_to_resample(test_users, options)
+        dataset = dataset if groups is None else replace(dataset, test_groups=groups)
     else:
         users = list(parts[0])
         sides = split([_first_rows(tables[0], user, users, options)], options, users)
-        rows = _rows(label_matrix(list(parts[0].values()), items))
+        rows = replace(_rows(label_matrix(list(parts[0].values()), space.names or ())), columns=sides.columns)
         halves = [rows.take(sides.train), rows.take(sides.test)]
-        dataset = assemble.assemble(path, options, halves, space, split_keys=sides.keys)
+        dataset = assemble.assemble(files, options, halves, space, split_keys=sides.keys, test_groups=sides.test_groups)
     return replace(dataset, read_options={"user_column": user, "item_column": item})
 
 
@@ -111,8 +115,7 @@ def _columns(table: Table, options: xbench.ReadOptions) -> tuple[str, str]:
 
 def _identifiers(table: Table, column: str) -> list[str]:
     values = table.strings(column)
-    # pandas writes whole numbers like 12.0 when their column has a gap.
-    cleaned = {value: re.sub(r"^(\d+)\.0$", r"\1", clean_label(value)) for value in set(values)}
+    cleaned = {value: clean_identifier(value) for value in set(values)}
     return [cleaned[value] for value in values]
 
 
@@ -140,7 +143,7 @@ def _first_rows(table: Table, user: str, users: Sequence[str], options: xbench.R
 
 
 def _from_two_tables(
-    path: Path, options: xbench.ReadOptions, train: ItemsByUser, test: ItemsByUser, space: xbench.LabelSpace
+    files: RowFiles, options: xbench.ReadOptions, train: ItemsByUser, test: ItemsByUser, space: xbench.LabelSpace
 ) -> xbench.Dataset:
     """Where a user is in both tables, their training items count as known, and are never scored."""
     items = space.names or ()
@@ -148,9 +151,9 @@ def _from_two_tables(
     hidden = label_matrix([list(set(row).difference(train.get(user, ()))) for user, row in test.items()], items)
     sides = [_rows(label_matrix(list(train.values()), items)), _rows(hidden)]
     if not known.nnz:
-        return assemble.assemble(path, options, sides, space)
-    log.info("%s: the test users' training items leave their rankings, and --reveal given shows them", path)
-    return assemble.assemble(path, options, sides, space, known=known, excluded=known)
+        return assemble.assemble(files, options, sides, space)
+    log.info("%s: the test users' training items leave their rankings, and --reveal given shows them", files.path)
+    return assemble.assemble(files, options, sides, space, known=known, excluded=known)
 
 
 def _rows(labels: csr_array) -> xbench.Rows:

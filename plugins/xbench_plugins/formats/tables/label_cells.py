@@ -18,24 +18,29 @@ ONE_LABEL = ""
 _SEPARATORS = ";|,\n\t、"
 _STRING = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\((.*)\)", re.DOTALL)
+_WEIGHTED = re.compile(r"(.+)::\d*\.?\d+(?:e[-+]?\d+)?|(\d+):\d*\.\d+(?:e[-+]?\d+)?")
 _ANGLED = re.compile(r"(<[^<>]+>)+")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!)")
 
 
 def parse_labels(
-    cells: Sequence[Cell], separator: str | None, where: Callable[[int], str], is_singular: bool = False
+    cells: Sequence[Cell], separator: str | None, where: Callable[[int], str], is_singular: bool, are_listed: bool
 ) -> tuple[list[list[str]], str | None]:
-    """Each cell's labels, and the separator: the one given, or the one that the cells show, if they show any."""
+    """Each cell's labels, and the separator: the one given, or the one that the cells show, if they show any.
+
+    Where a file lists the labels, that file is checked against them, so the choice of separator needs no warning.
+    """
     parsed = _without_brackets([cell if isinstance(cell, list) else narrow(cell).strip() for cell in cells], separator)
     plain = {row: cell for row, cell in enumerate(parsed) if isinstance(cell, str) and cell}
     if broken := [row for row, cell in plain.items() if cell.startswith(("['", '["')) and not cell.endswith("]")]:
         raise xbench.InputError(f"{where(broken[0])}: the list {quoted(plain[broken[0]])} is not closed; complete it")
     if separator is None:
-        separator = _guess_separator(plain, where) or _space_or_none(plain, where, is_singular)
+        separator = _guess_separator(plain, where, are_listed) or _space_or_none(plain, where, is_singular)
         if separator == "," and is_singular:
             _refuse_commas_within_classes(plain, where)
     rows = [cell if isinstance(cell, list) else _split(cell, separator) for cell in parsed]
     cleaned = {name: clean_label(name) for row in rows for name in row}
+    cleaned = _without_weights(cleaned, where)
     # pandas writes whole numbers like 12.0 when their column has a gap, which may be so in one file of a pair alone.
     if all(re.fullmatch(r"-?\d+(\.0)?|", name) for name in cleaned.values()):
         cleaned = {typed: name.removesuffix(".0") for typed, name in cleaned.items()}
@@ -54,6 +59,15 @@ def warn_of_typos(names: Iterable[str], subject: object) -> None:
             "%s: %s are read as different labels%s; if they are one, use one spelling",
             *(subject, listed(alike[0]), f", as are {len(alike) - 1} more such groups" if len(alike) > 1 else ""),
         )
+
+
+def _without_weights(cleaned: dict[str, str], where: Callable[[int], str]) -> dict[str, str]:
+    """Where every label has a weight, as in PECOS's `7::0.5`, keep the label alone."""
+    weighted = {typed: _WEIGHTED.fullmatch(name) for typed, name in cleaned.items() if name}
+    if not weighted or not all(weighted.values()):
+        return cleaned
+    log.warning("%s: labels such as %s have weights, which are ignored", where(0), quoted(next(iter(weighted)).strip()))
+    return cleaned | {typed: found[1] or found[2] for typed, found in weighted.items() if found}
 
 
 def _from_indicators(rows: list[list[str]]) -> list[list[str]]:
@@ -116,7 +130,7 @@ def _split(cell: str, separator: str | None) -> list[str]:
     return cell.split(None if separator == " " else separator)
 
 
-def _guess_separator(cells: dict[int, str], where: Callable[[int], str]) -> str:
+def _guess_separator(cells: dict[int, str], where: Callable[[int], str], are_listed: bool) -> str:
     distinct = set(cells.values())
     found = [mark for mark in _SEPARATORS if any(mark in cell for cell in distinct)]
     if len(found) <= 1:
@@ -126,7 +140,8 @@ def _guess_separator(cells: dict[int, str], where: Callable[[int], str]) -> str:
         row, mark = next(
             (row, mark) for row, cell in cells.items() for mark in found if mark in cell and mark != fitting[0]
         )
-        log.warning("%s: %r is read as part of a label; --label-separator says otherwise", where(row), mark)
+        level = logging.INFO if are_listed else logging.WARNING
+        log.log(level, "%s: %r is read as part of a label; --label-separator says otherwise", where(row), mark)
         return fitting[0]
     first, second = (next(row for row, cell in cells.items() if mark in cell) for mark in found[:2])
     raise xbench.InputError(

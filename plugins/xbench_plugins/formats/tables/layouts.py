@@ -3,28 +3,41 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import xbench
 from xbench_plugins.formats.common import splitting
-from xbench_plugins.formats.common.file_names import FolderFormat, files_in, plain_name, suffix, train_and_test
+from xbench_plugins.formats.common.file_names import FolderFormat, RowFiles, files_in, plain_name, row_files, suffix
 from xbench_plugins.formats.common.text import first_bytes, first_lines
 from xbench_plugins.formats.sidecars import assemble, labels
 from xbench_plugins.formats.table_io.delimited import DELIMITERS
+from xbench_plugins.formats.table_io.frames import FRAME, frame_table
 from xbench_plugins.formats.table_io.reading import BINARY, SUFFIXES, read_table
 from xbench_plugins.formats.table_io.table import Table
-from xbench_plugins.formats.tables.documents import read_documents, read_new_documents
+from xbench_plugins.formats.tables.documents import read_documents
+from xbench_plugins.formats.tables.inputs import read_new_documents
 from xbench_plugins.formats.tables.interactions import holds_interactions, read_interactions, read_new_users
 
-_PAIRS_FILE = re.compile(r"(interactions|ratings)\.(csv|tsv|dat|txt|parquet)|u\.data")
+_PAIRS_FILE = re.compile(r"(interactions|ratings)\.(csv|tsv|dat|txt|parquet)|u\.data|.*\.inter")
 _SHARD = re.compile(r"-(?P<number>\d{5})-of-(?P<count>\d{5})[^.]*")
 _NOT_ROWS = re.compile(r"(sample_?submission|dataset_info|state|config|meta(data)?)\.\w+")
-_OPTIONS = (*assemble.OPTIONS, *splitting.OPTIONS, "delimiter", "header_row", "sheet", "user_column", "item_column")
+_OPTIONS = (
+    *assemble.OPTIONS,
+    *splitting.OPTIONS,
+    "delimiter",
+    "header_row",
+    "sheet",
+    "user_column",
+    "item_column",
+    "group_column",
+)
+_COLUMN_OPTIONS = ("text_columns", "label_columns", "numeric_columns", "category_columns", "known_column")
 
 
 class TextTable(FolderFormat):
     """CSV, TSV, JSON lines, Parquet or xlsx, with columns of text and of labels. One file, or train and test."""
 
-    understands: tuple[str, ...] = (*_OPTIONS, "text_columns", "label_columns", "known_column", "label_separator")
+    understands: tuple[str, ...] = (*_OPTIONS, *_COLUMN_OPTIONS, "label_separator", "merge_rows")
 
     def detect(self, path: Path) -> bool:
         if path.is_dir():
@@ -32,12 +45,25 @@ class TextTable(FolderFormat):
         return suffix(path) in SUFFIXES or first_bytes(path).startswith(BINARY) or _is_delimited(path)
 
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
-        tables = [_with_other_shards(file, path, options) for file in train_and_test(path, options, _fits)]
-        return (read_interactions if _are_pairs(tables[0], options) else read_documents)(path, tables, options)
+        files = row_files(path, options, _fits)
+        shards = [shard for file in (*files.parts, files.validation) if file for shard in _shards(file, path)]
+        tables = [_read_shards(file, path, options) for file in files.parts]
+        return _read(files._replace(others=shards), tables, options)
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
-        table = read_table(path, options)
-        return (read_new_users if _are_pairs(table, options) else read_new_documents)(table, options, label_space)
+        return _read_new(read_table(path, options), options, label_space)
+
+    def read_frame(self, frame: Any, options: xbench.ReadOptions) -> xbench.Dataset:
+        """Read a pandas DataFrame as `read` reads one file."""
+        if frame.empty:
+            raise xbench.InputError(f"{FRAME} is empty; give it rows, and columns of text and of labels")
+        tests = [options.test_file] if options.test_file else []
+        tables = [frame_table(frame), *(read_table(file, options) for file in tests)]
+        return replace(_read(RowFiles(FRAME, [FRAME, *tests], options.validation_file), tables, options), name="data")
+
+    def read_frame_rows(self, frame: Any, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
+        """Read a pandas DataFrame as `read_rows` reads a file."""
+        return _read_new(frame_table(frame), replace(options, header_row=1), label_space)
 
 
 class Interactions(TextTable):
@@ -51,25 +77,41 @@ class Interactions(TextTable):
     def read(self, path: Path, options: xbench.ReadOptions) -> xbench.Dataset:
         # Tables that describe the users and the items usually lie beside the pairs.
         named = _pairs_files(path) if path.is_dir() else []
-        files = train_and_test(path, options, lambda file: file in named if named else _fits(file))
-        return read_interactions(path, [read_table(file, options) for file in files], options)
+        files = row_files(path, options, lambda file: file in named if named else _fits(file))
+        return read_interactions(files, [read_table(file, options) for file in files.parts], options)
 
     def read_rows(self, path: Path, options: xbench.ReadOptions, label_space: xbench.LabelSpace) -> xbench.Rows:
         return super().read_rows(path, replace(options, format="interactions"), label_space)
 
 
-def _with_other_shards(file: Path, path: Path, options: xbench.ReadOptions) -> Table:
+def _read(files: RowFiles, tables: list[Table], options: xbench.ReadOptions) -> xbench.Dataset:
+    if _are_pairs(tables[0], options):
+        return read_interactions(files, tables, options)
+    return read_documents(files, tables, options, lambda file: _read_shards(file, files.path, options))
+
+
+def _read_new(table: Table, options: xbench.ReadOptions, space: xbench.LabelSpace) -> xbench.Rows:
+    return (read_new_users if _are_pairs(table, options) else read_new_documents)(table, options, space)
+
+
+def _shards(file: Path, path: Path) -> list[Path]:
     """In a folder, `train-00000-of-00002` stands for the whole table, as on the Hugging Face Hub."""
-    if not (path.is_dir() and (shard := _SHARD.search(file.name))):
+    if not (path.is_dir() and _SHARD.search(file.name)):
+        return []
+    return [each for each in files_in(file.parent) if _SHARD.sub("", each.name) == _SHARD.sub("", file.name)]
+
+
+def _read_shards(file: Path, path: Path, options: xbench.ReadOptions) -> Table:
+    files, shard = _shards(file, path), _SHARD.search(file.name)
+    if not (files and shard):
         return read_table(file, options)
-    files = [each for each in files_in(file.parent) if _SHARD.sub("", each.name) == _SHARD.sub("", file.name)]
-    if len(files) != int(shard["count"]):
-        raise xbench.InputError(
-            f"{file} is one of {int(shard['count'])} shards, but {len(files)} are there; add the rest"
-        )
+    count = int(shard["count"])
+    if len(files) != count:
+        raise xbench.InputError(f"{file} is one of {count} shards, but {len(files)} are there; add the rest")
     parts = [read_table(each, options) for each in files]
     columns = {name: [cell for part in parts for cell in part.columns[part.find(name)]] for name in parts[0].columns}
-    return Table(file.with_name(_SHARD.sub("-*", file.name)), columns, range(1, sum(map(len, parts)) + 1), "row")
+    numbers = range(1, sum(map(len, parts)) + 1)
+    return Table(file.with_name(_SHARD.sub("-*", file.name)), columns, numbers, "row", class_names=parts[0].class_names)
 
 
 def _are_pairs(table: Table, options: xbench.ReadOptions) -> bool:

@@ -23,7 +23,10 @@ _VALID = {"valid", "validation", "val", "dev"}
 class Split(NamedTuple):
     train: NDArray[np.intp]
     test: NDArray[np.intp]
-    keys: xbench.SplitKeys | None = None
+    keys: xbench.SplitKeys | None
+    test_groups: NDArray[np.int64] | None
+    columns: dict[str, NDArray[np.int64]]
+    """Every row's "group" and "time", where they are known. Cross-validation cuts by them."""
 
 
 def split_column(table: Table, options: xbench.ReadOptions) -> str | None:
@@ -47,11 +50,11 @@ def split(tables: Sequence[Table], options: xbench.ReadOptions, names: Sequence[
     kind = rule(options)[0] if options.split or column is None else "column"
     keys = None
     if column and kind != "column":
-        keys = time_ranks(table, column) if kind == "time" else _groups(table, column, options)
+        keys = time_ranks(table, column) if kind == "time" else _groups([table], column, options)
     if len(tables) == 2:
         warn_if_asked_to_split(options, tables[0].path.parent)
         if column and options.split:
-            log.info("%s is the test set; %s guides only tuning's validation split", tables[1].path, options.split)
+            log.info("%s is the test set; %s does not choose its rows", tables[1].path, options.split)
         is_test = np.arange(sum(map(len, tables))) >= len(table)
     elif column is None:
         is_test = hold_out(random_keys(names or range(len(table)), options), options, table.path, "at random")
@@ -60,15 +63,34 @@ def split(tables: Sequence[Table], options: xbench.ReadOptions, names: Sequence[
     else:
         is_test = hold_out(keys, options, table.path, f"by the {kind} in {quoted(column)}")
     train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-    if keys is None:
-        return Split(train, test)
-    ranks = np.unique(keys[train], return_inverse=True)[1].astype(np.int64)
-    return Split(train, test, xbench.SplitKeys("time" if kind == "time" else "group", ranks))
+    split_keys, columns = None, {}
+    if keys is not None:
+        ranks = np.unique(keys[train], return_inverse=True)[1].astype(np.int64)
+        split_keys = xbench.SplitKeys("time" if kind == "time" else "group", ranks)
+    if keys is not None and kind == "time" and len(tables) == 1:
+        columns["time"] = keys
+    group_column = column if kind == "group" else options.group_column
+    if group_column and all(each.lookup(group_column) for each in tables):
+        columns["group"] = _groups(tables, group_column, options)
+    groups = groups_to_resample(tables[-1], options)
+    test_groups = groups[test] if groups is not None and len(tables) == 1 else groups
+    return Split(train, test, split_keys, test_groups, columns)
 
 
-def _groups(table: Table, column: str, options: xbench.ReadOptions) -> NDArray[np.int64]:
+def groups_to_resample(table: Table, options: xbench.ReadOptions) -> NDArray[np.int64] | None:
+    """Each row's group by `--group-column`, or else by `--split group:`."""
+    kind, column = rule(options)
+    if options.group_column:
+        return _groups([table], options.group_column, options)
+    if kind == "group" and table.lookup(column) is None:
+        log.warning("%s has no column %s, so its rows are taken to be independent", table.path, quoted(column))
+    return _groups([table], column, options) if kind == "group" and table.lookup(column) else None
+
+
+def _groups(tables: Sequence[Table], column: str, options: xbench.ReadOptions) -> NDArray[np.int64]:
     """A row with no group is a group of its own."""
-    values = (clean_label(value).casefold().removesuffix(".0") for value in table.strings(column))
+    cells = (cell for table in tables for cell in table.strings(column))
+    values = (clean_label(cell).casefold().removesuffix(".0") for cell in cells)
     return random_keys((value or f"\0{row}" for row, value in enumerate(values)), options)
 
 
