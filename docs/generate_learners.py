@@ -20,7 +20,14 @@ Choose one with `-l NAME`, and set its parameters with `-l NAME:param=value,para
 that `--tune` searches. `napkinxc`, `omikuji` and `implicit` need their packages: `pip install ".[peers]"` in a clone.
 To add your own, see [Plugins](plugins.md)."""
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
-_TYPES = {int: "integer", float: "number", bool: "true, false", str: "text", xbench.Learner: "a learner"}
+_TYPES = {
+    int: "integer",
+    float: "number",
+    bool: "true, false",
+    str: "text",
+    Path: "a path",
+    xbench.Learner: "a learner",
+}
 
 
 def page() -> str:
@@ -55,6 +62,8 @@ def _default(value: Any) -> str:
         return "required"
     if isinstance(value, xbench.Learner):
         return f"`{learner_name(type(value))}`"
+    if isinstance(value, tuple | list):
+        return ", ".join(map(_default, value)) or "empty"
     text = str(value).lower() if value is None or isinstance(value, bool) else str(value)
     return f"`{text}`" if text else "empty"
 
@@ -70,6 +79,8 @@ def _values(annotation: Any) -> str:
         return f"{_values(annotation.__origin__)} {' and '.join(bounds)}".strip()
     if get_origin(annotation) is Literal:
         return ", ".join(map(_default, get_args(annotation)))
+    if get_origin(annotation) in (tuple, list):
+        return f"a list, each {_values(get_args(annotation)[0])}"
     if choices := get_args(annotation):
         return " or ".join(map(_values, choices))
     return "`none`" if annotation is type(None) else _TYPES[annotation]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from xbench.data import load_dataset
+    from xbench.data.export import write_rows
     from xbench.dataset import Dataset, Featuriser, LabelSpace, Rows, SplitKeys
     from xbench.errors import InputError, Unsupported
     from xbench.estimator import Estimator
@@ -59,11 +60,13 @@ __all__ = [
     "load_results",
     "read_scores",
     "run",
+    "write_rows",
 ]
 
 # Imported on first use, so that `xbench --help` does not wait for SciPy.
 _NAMES_BY_MODULE = {
     "data": ["load_dataset"],
+    "data.export": ["write_rows"],
     "dataset": ["Dataset", "Featuriser", "LabelSpace", "Rows", "SplitKeys"],
     "errors": ["InputError", "Unsupported"],
     "estimator": ["Estimator"],

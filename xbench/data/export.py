@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,19 +14,19 @@ import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from xbench.dataset import Dataset, LabelSpace
+from xbench.dataset import Dataset, LabelSpace, Rows
 from xbench.errors import unknown_name
 from xbench.storage.atomic import atomic_folder, atomic_write, check_free
 
 log = logging.getLogger(__name__)
 
+Side = Literal["train", "test"]
+_SHORT_SIDES = {"train": "trn", "test": "tst"}
 _BLOCK_ROWS = 4096
 
 
 def write_dataset(dataset: Dataset, folder: Path, layout: str) -> None:
     """Write a new folder that reads back with the same fingerprint, or warn of what the layout cannot hold."""
-    if layout not in LAYOUTS:
-        raise unknown_name("layout", layout, LAYOUTS)
     if dataset.known is not None:
         log.warning("no layout holds the labels known on arrival; export them with `data reveal --reveal given`")
     check_free(folder)
@@ -34,8 +35,38 @@ def write_dataset(dataset: Dataset, folder: Path, layout: str) -> None:
         settings |= {"encoding": "utf-8"}
         settings |= {"first_feature": 1} if layout == "libsvm" else {}
         _write_lines(staged / "dataset.toml", (f"{name} = {json.dumps(value)}" for name, value in settings.items()))
-        _write_sidecars(dataset, staged)
-        LAYOUTS[layout](dataset, staged)
+        write_rows(dataset.train, LabelSpace(dataset.label_space.size), staged, layout, "train")
+        write_rows(dataset.test, dataset.label_space, staged, layout, "test")
+        if dataset.excluded is not None:
+            pairs = zip(*dataset.excluded.nonzero(), strict=True)
+            _write_lines(staged / "filter_labels_test.txt", (f"{row} {label}" for row, label in pairs))
+
+
+def write_rows(rows: Rows, label_space: LabelSpace, folder: str | Path, layout: str, side: Side) -> Path:
+    """Write rows for another program to read, as `xbench data convert` writes one side of a data set.
+
+    Args:
+        rows: Their features and labels are written, and their texts if they have any.
+        label_space: Its names, texts and features are written beside the rows.
+        folder: Where to write. It is made if it is missing.
+        layout: "repository", "libsvm" or "npz".
+        side: "train" or "test", which decides the files' names.
+
+    Returns:
+        The file that holds the rows, or for "npz" the folder.
+
+    Raises:
+        InputError: If there is no such layout.
+    """
+    if layout not in LAYOUTS:
+        raise unknown_name("layout", layout, LAYOUTS)
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    path = LAYOUTS[layout](rows, folder, side)
+    if rows.texts is not None:
+        _write_texts(folder / f"{_SHORT_SIDES[side]}_X.txt", rows.texts)
+    _write_label_space(label_space, folder)
+    return path
 
 
 def write_labels(labels: csr_array, space: LabelSpace, path: Path) -> None:
@@ -50,53 +81,46 @@ def write_labels(labels: csr_array, space: LabelSpace, path: Path) -> None:
         _write(path, matrix_text(labels))
 
 
-def _write_repository(dataset: Dataset, folder: Path) -> None:
-    for name, rows in (("train.txt", dataset.train), ("test.txt", dataset.test)):
-        first_line = _header(*rows.features.shape, dataset.label_space.size)
-        _write(folder / name, chain([first_line], _labelled_text(csr_array(rows.features), rows.labels, 0)))
+def _write_repository(rows: Rows, folder: Path, side: Side) -> Path:
+    first_line = _header(*rows.features.shape, rows.labels.shape[1])
+    _write(folder / f"{side}.txt", chain([first_line], _labelled_text(csr_array(rows.features), rows.labels, 0)))
+    return folder / f"{side}.txt"
 
 
-def _write_libsvm(dataset: Dataset, folder: Path) -> None:
+def _write_libsvm(rows: Rows, folder: Path, side: Side) -> Path:
     """With no header, the widths are kept by an explicit zero in the last feature, and by the list of labels."""
-    for name, rows in (("train.txt", dataset.train), ("test.txt", dataset.test)):
-        _write(folder / name, _labelled_text(_with_last_column(csr_array(rows.features)), rows.labels, 1))
-    if dataset.label_space.names is None:
-        _write_lines(folder / "labels.txt", map(str, range(dataset.label_space.size)))
+    _write(folder / f"{side}.txt", _labelled_text(_with_last_column(csr_array(rows.features)), rows.labels, 1))
+    _write_lines(folder / "labels.txt", map(str, range(rows.labels.shape[1])))  # replaced by names, if there are any
+    return folder / f"{side}.txt"
 
 
-def _write_pecos(dataset: Dataset, folder: Path) -> None:
-    for side, rows in (("trn", dataset.train), ("tst", dataset.test)):
-        _write_npz(folder / f"X.{side}.npz", rows.features)
-        _write_npz(folder / f"Y.{side}.npz", rows.labels)
+def _write_pecos(rows: Rows, folder: Path, side: Side) -> Path:
+    _write_npz(folder / f"X.{_SHORT_SIDES[side]}.npz", rows.features)
+    _write_npz(folder / f"Y.{_SHORT_SIDES[side]}.npz", rows.labels)
+    return folder
 
 
-LAYOUTS: dict[str, Callable[[Dataset, Path], None]] = {
+LAYOUTS: dict[str, Callable[[Rows, Path, Side], Path]] = {
     "repository": _write_repository,
     "libsvm": _write_libsvm,
     "npz": _write_pecos,
 }
 
 
-def _write_sidecars(dataset: Dataset, folder: Path) -> None:
-    space = dataset.label_space
-    texts = {"trn_X.txt": dataset.train.texts, "tst_X.txt": dataset.test.texts, "Y.txt": space.texts}
-    for name, lines in texts.items():
-        if lines is not None:
-            _write_lines(folder / name, _one_line_each(lines, r"[\r\n]+", name))
+def _write_label_space(space: LabelSpace, folder: Path) -> None:
+    if space.texts is not None:
+        _write_texts(folder / "Y.txt", space.texts)
     if space.names is not None:
-        _write_lines(folder / "labels.txt", _one_line_each(space.names, r"[\r\n\t]+", "labels.txt"))
+        _write_texts(folder / "labels.txt", space.names, breaks=r"[\r\n\t]+")
     if space.features is not None:
         _write(folder / "label_features.txt", matrix_text(space.features))
-    if dataset.excluded is not None:
-        pairs = zip(*dataset.excluded.nonzero(), strict=True)
-        _write_lines(folder / "filter_labels_test.txt", (f"{row} {label}" for row, label in pairs))
 
 
-def _one_line_each(texts: Sequence[str], breaks: str, file: str) -> list[str]:
+def _write_texts(path: Path, texts: Sequence[str], breaks: str = r"[\r\n]+") -> None:
     lines = [re.sub(breaks, " ", text).strip() for text in texts]
     if changed := sum(line != text for line, text in zip(lines, texts, strict=True)):
-        log.warning("%s holds one text a line, so %d lose their line breaks or outer spaces", file, changed)
-    return lines
+        log.warning("%s holds one text a line, so %d lose their line breaks or outer spaces", path.name, changed)
+    _write_lines(path, lines)
 
 
 def _with_last_column(matrix: csr_array) -> csr_array:

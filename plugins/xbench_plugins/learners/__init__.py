@@ -28,8 +28,10 @@ _LEARNERS = {
     "calibrated": "calibrated:Calibrated",
     "napkinxc": "peers.napkinxc:NapkinXC",
     "omikuji": "peers.omikuji:Omikuji",
+    "pecos": "programs.pecos:Pecos",
     "implicit": "peers.implicit:Implicit",
     "sklearn": "peers.sklearn:ScikitLearn",
+    "command": "programs.command:Command",
 }
 
 

@@ -10,7 +10,8 @@ from xbench.specs.parse import build_learner
 from xbench.testing import check_learner
 from xbench_plugins.learners import xbench_learners
 
-SPECS = [*xbench_learners(), "omikuji:style=bonsai"]
+PROGRAMS = {"command", "pecos"}  # they start a process for every call, so test_programs.py checks them once
+SPECS = [*(name for name in xbench_learners() if name not in PROGRAMS), "omikuji:style=bonsai"]
 pytestmark = pytest.mark.parametrize("spec", SPECS)
 
 

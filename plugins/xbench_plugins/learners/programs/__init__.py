@@ -1,0 +1,1 @@
+"""Learners that are other programs, run on files."""

@@ -1,0 +1,143 @@
+"""Any program as a learner."""
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar, Literal, Self
+
+import xbench
+from xbench_plugins.learners.programs.base import ProgramLearner, Side, run_program
+from xbench_plugins.learners.programs.environments import python_with
+
+_PLACEHOLDER = re.compile(r"\{(train|queries|model|scores|k|threads|seed|python)\}")
+_SHELL_OPERATORS = {"|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
+
+
+class Command(ProgramLearner):
+    """Runs any program on files: once to fit, and once a level to rank.
+
+    It gets the same rows, limits and scorer as a plugin, and its costs include its child processes and the writing of
+    its files. See [Other programs](programs.md).
+    """
+
+    fit_command: str = ""
+    """Also called `fit`. The command that reads `{train}` and writes `{model}`. Empty if there is nothing to fit."""
+    rank_command: str = ""
+    """Also called `rank`. The command that reads `{model}` and `{queries}`, and writes `{scores}`."""
+    layout: Literal["repository", "libsvm", "npz"] = "repository"
+    """The layout of `{train}` and `{queries}`, as `xbench data convert` writes it."""
+    labels_are: Literal["ids", "names"] = "ids"
+    """Whether `{scores}` gives labels by their ids, counted from 0, or by their names."""
+    requirements: tuple[str, ...] = ()
+    """Packages for `{python}`. uv installs them in an environment of their own, at the first use."""
+    python: str | None = None
+    """The path of `{python}`. With `requirements`, the Python to build it from, which may be a version such as 3.12."""
+    folder: Path = Path()
+    """Where the commands run. In an experiment file, the default is the file's folder."""
+
+    _aliases: ClassVar[Mapping[str, str]] = {"fit": "fit_command", "rank": "rank_command"}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.folder = self.folder.absolute()
+        _check("rank", self.rank_command, needs=("queries", "scores"))
+        if self.fit_command:
+            _check("fit", self.fit_command, needs=("train",), lacks=("queries", "scores", "k"))
+
+    def set_up(self) -> None:
+        self._python()
+
+    def key_files(self) -> list[Path]:
+        """The programs, and every argument that names a file, also after an `=`."""
+        commands = [shlex.split(command) for command in (self.fit_command, self.rank_command) if command]
+        arguments = [word.rpartition("=")[2] for words in commands for word in words]
+        programs = [shutil.which(words[0]) or "" for words in commands]
+        paths = [self.folder / name for name in [*programs, *arguments, *self.requirements]]
+        return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]  # noqa: PTH113  no error for a long word
+
+    def save(self, folder: str | Path) -> None:
+        super().save(folder)
+        self._trust_marker().parent.mkdir(parents=True, exist_ok=True)
+        self._trust_marker().touch()
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        """A model from elsewhere must not run a program of its choice without the user's consent."""
+        learner = super().load(folder)
+        trusted = os.environ.get("XBENCH_TRUST", "").replace(",", " ").split()
+        if not learner._trust_marker().exists() and "command" not in trusted:
+            raise xbench.InputError(
+                f"the model in {folder} runs `{learner.rank_command}`, and was not saved on this account; "
+                f"if you trust it, set XBENCH_TRUST={','.join([*trusted, 'command'])}"
+            )
+        return learner
+
+    def _trust_marker(self) -> Path:
+        what_runs = repr([self.rank_command, self.requirements, self.python, str(self.folder)])
+        return xbench.cache_folder() / "commands" / hashlib.sha256(what_runs.encode()).hexdigest()
+
+    def _write(self, rows: xbench.Rows, space: xbench.LabelSpace, folder: Path, side: Side) -> Path:
+        return xbench.write_rows(rows, space, folder, self.layout, side)
+
+    def _fit_files(self, values: Mapping[str, object]) -> None:
+        if self.fit_command:
+            self._run(self.fit_command, values)
+
+    def _rank_files(self, values: Mapping[str, object]) -> None:
+        # What one level leaves in the model must not reach the next, which hides some of the labels that it saw.
+        before = _file_states(self._files)
+        self._run(self.rank_command, values)
+        after = _file_states(self._files)
+        for path in after.keys() - before.keys():
+            path.unlink()
+        if changed := [path.name for path in before if before[path] != after.get(path)]:
+            raise xbench.InputError(f"command: rank changed {changed[0]}; it may only read {{model}} and {{train}}")
+
+    def _ranks_with_training_rows(self) -> bool:
+        return "{train}" in self.rank_command
+
+    def _labels_are(self) -> Literal["ids", "names"]:
+        return self.labels_are
+
+    def _run(self, command: str, values: Mapping[str, object]) -> None:
+        filled = {**values, "threads": self.n_jobs, "seed": self.random_state, "python": self._python()}
+        # Split first, so that a path with a space stays one word.
+        words = [_PLACEHOLDER.sub(lambda match: str(filled[match[1]]), word) for word in shlex.split(command)]
+        run_program(words, self.folder)
+
+    def _python(self) -> str:
+        python = self._local(self.python) if self.python else sys.executable
+        return str(python_with(python, list(map(self._local, self.requirements)))) if self.requirements else python
+
+    def _local(self, name: str) -> str:
+        """A relative path is taken from `folder`. A bare name or version stays as it is."""
+        path = self.folder / os.path.expanduser(name)  # noqa: PTH111  leaves an unknown user's name alone
+        is_path = "/" in name or name.endswith((".whl", ".txt"))
+        return str(path) if is_path and path.exists() else name
+
+
+def _file_states(folder: Path) -> dict[Path, tuple[int, int]]:
+    return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()}
+
+
+def _check(name: str, command: str, needs: tuple[str, ...], lacks: tuple[str, ...] = ()) -> None:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise xbench.InputError(f"command: {name} cannot be split into words ({error}); close its quotes") from error
+    used = _PLACEHOLDER.findall(command)
+    for placeholder in needs:
+        if placeholder not in used:
+            example = {"fit": "tool train {train} {model}", "rank": "tool predict {model} {queries} {scores}"}[name]
+            raise xbench.InputError(f'command: {name} must use {{{placeholder}}}, as in {name} = "{example}"')
+    for placeholder in lacks:
+        if placeholder in used:
+            raise xbench.InputError(f"command: {name} cannot use {{{placeholder}}}; move it to rank")
+    for word in words:
+        if word in _SHELL_OPERATORS:
+            raise xbench.InputError(f"command: {name} is not run by a shell, so {word} cannot work; put it in a script")
