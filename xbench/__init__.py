@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from xbench.data import load_dataset
     from xbench.data.export import write_rows
+    from xbench.data.words import split_words
     from xbench.dataset import Dataset, Featuriser, LabelSpace, Rows, SplitKeys
     from xbench.errors import InputError, Unsupported
     from xbench.estimator import Estimator
@@ -60,6 +61,7 @@ __all__ = [
     "load_results",
     "read_scores",
     "run",
+    "split_words",
     "write_rows",
 ]
 
@@ -67,6 +69,7 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "data": ["load_dataset"],
     "data.export": ["write_rows"],
+    "data.words": ["split_words"],
     "dataset": ["Dataset", "Featuriser", "LabelSpace", "Rows", "SplitKeys"],
     "errors": ["InputError", "Unsupported"],
     "estimator": ["Estimator"],
