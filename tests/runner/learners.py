@@ -48,6 +48,24 @@ class Votes(xbench.Learner):
                 file.write(json.dumps({"event": event, "pid": os.getpid(), **facts}) + "\n")
 
 
+class Announces(Votes):
+    def set_up(self):
+        self.note("set up")
+
+
+class Mix(xbench.Learner):
+    learners: tuple[xbench.Learner, ...] = ()
+    power: int = 1
+    warm_up = False
+
+    def fit(self, task):
+        self.fitted_ = [member.fit(task) for member in self.learners]
+        return self
+
+    def rank(self, queries, k):
+        return self.fitted_[0].rank(queries, k)
+
+
 class Spy(Votes):
     def fit(self, task):
         import scipy.linalg  # noqa: F401
@@ -57,6 +75,8 @@ class Spy(Votes):
             datasets=sum(type(each) is xbench.Dataset for each in gc.get_objects()),
             rows=sorted({len(each) for each in gc.get_objects() if type(each) is xbench.Rows}),
             surroundings=" ".join([*sys.argv, *os.environ.values(), str(task.workdir)]),
+            validation=None if task.validation is None else len(task.validation),
+            device=task.device,
             queries=None if task.queries is None else task.queries.labels.indices.tolist(),
             train=[task.train.features.indices.tolist(), task.train.labels.indices.tolist()],
             weights=task.label_space.inverse_propensities.tolist(),
@@ -123,6 +143,8 @@ class Faulty(Votes):
                 labels, scores = labels[1:], scores[1:]
             case "no ranking":
                 return labels
+            case "crashes cold" if not queries.labels.nnz:
+                ctypes.string_at(0)
             case "fails warm" if queries.labels.nnz:
                 raise RuntimeError("too warm")
         return xbench.Ranking(labels, scores)

@@ -69,7 +69,8 @@ def test_a_cluster_gives_what_a_local_run_does_under_the_same_limits(cluster, tm
         "@xbench.hookimpl\ndef xbench_learners(): return {'here': Here}"
     )
     arguments = ["run", "-d", write_data(), "-l", "here", "--reveal", "0", "--scheduler", address, "--json"]
-    (record,) = json.loads(run_cli(*arguments, env={"PYTHONPATH": os.fspath(site)}).stdout)
+    search_path = os.pathsep.join([str(site), os.environ.get("PYTHONPATH", "")])
+    (record,) = json.loads(run_cli(*arguments, env={"PYTHONPATH": search_path}).stdout)
     assert "lacks the plugin package 'only_here'" in record["reason"]
 
 
@@ -86,3 +87,41 @@ def test_a_job_on_a_killed_worker_is_run_again(cluster, tmp_path):
 
     assert (len(entries(diary, "fit")), alive([victim])) == (3, [])
     assert list(remote.metrics) == list(run([Votes(floor=1), Votes(floor=8)], out="local").metrics)
+
+
+def loopback_cluster(**options):
+    return distributed.LocalCluster(
+        host="127.0.0.1", dashboard_address=None, threads_per_worker=2, local_directory=".", **options
+    )
+
+
+class Waits(Votes):
+    """Fits only once two fits run."""
+
+    def fit(self, task):
+        self.note("waiting")
+        wait_until(lambda: len(entries(self.diary, "waiting")) >= 2)
+        return super().fit(task)
+
+
+def test_an_adaptive_cluster_that_starts_empty_grows_with_the_jobs(tmp_path):
+    learners = [Waits(diary=str(tmp_path / "diary"), floor=floor) for floor in (1, 2)]
+    with loopback_cluster(n_workers=0, processes=False, protocol="tcp://") as cluster:
+        cluster.adapt(minimum=0, maximum=2, interval="200ms", wait_count=15)
+        results = run(learners, scheduler=cluster.scheduler_address, reveal=[0])
+        wait_until(lambda: not cluster.scheduler.tasks)
+
+    assert (list(results.status), list(results.threads)) == (["ok", "ok"], [2, 2])
+
+
+def test_a_cluster_with_tls_is_joined_by_its_files_or_its_object(cli):
+    security = distributed.Security.temporary()
+    Path("cert.pem").write_text(security.tls_client_cert)
+    Path("key.pem").write_text(security.tls_client_key)
+    with loopback_cluster(n_workers=1, processes=False, protocol="tls://", security=security) as cluster:
+        assert run(Votes, scheduler=cluster, reveal=[0]).status[0] == "ok"
+        arguments = ["run", "-d", write_data(), "-l", "popularity", "--reveal", 0]
+        arguments += ["--scheduler", cluster.scheduler_address]
+        status, _, errors = cli(*arguments)
+        assert (status, "--tls-ca-file" in errors) == (2, True)
+        assert cli(*arguments, "--tls-ca-file", "cert.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem")[0] == 0

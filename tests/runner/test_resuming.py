@@ -209,3 +209,29 @@ def test_a_model_that_loads_incomplete_is_not_kept():
     first = run(Forgetful, reveal=[0], keep_models=True)
     assert "ranks differently once loaded" in Path("xbench-results", first.log[0]).read_text()
     assert run(Forgetful, reveal=[40], keep_models=True).metrics[0] == run(Votes, reveal=[40]).metrics[0]
+
+
+def test_a_model_that_cannot_be_kept_costs_neither_the_result_nor_the_earlier_model(monkeypatch, caplog):
+    run(A, reveal=[0], keep_models=True)
+    before = {file: file.read_bytes() for file in Path("xbench-results/models").rglob("*.json")}
+
+    def fail(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr("xbench.runner.process.executor.replace_folder", fail)
+    assert run(A, reveal=[0], keep_models=True, force=True).status[0] == "ok"
+    assert (fits(), "is not kept" in caplog.text) == (2, True)
+    assert before and {file: file.read_bytes() for file in before} == before
+
+
+def test_what_stops_a_model_from_being_kept_is_refused_before_the_fit():
+    class Holds(Votes):
+        function: object = len
+
+    with pytest.raises(xbench.InputError, match="cannot be saved"):
+        run(Holds(diary="diary"), keep_models=True)
+    ResultsFolder.create("xbench-results")
+    Path("xbench-results/models").touch()
+    with pytest.raises(xbench.InputError, match=r"cannot write to .*models"):
+        run(A, keep_models=True)
+    assert fits() == 0

@@ -5,10 +5,15 @@ from pathlib import Path
 import numpy as np
 
 import xbench
-from tests.runner.learners import Parrot, Votes, entries
+from tests.runner.learners import Parrot, Spy, Votes, entries
 from tests.runner.support import run
 from tests.support import easy_dataset, scores
-from xbench.runner.validation import validation_dataset
+from xbench.experiment import Data
+from xbench.runner.plan import LoadedData
+
+
+def validation_dataset(dataset):
+    return LoadedData(Data(dataset), dataset).for_tuning.dataset
 
 
 def trials(out="xbench-results"):
@@ -52,3 +57,37 @@ def test_validation_follows_a_split_by_time_or_group():
     assert split_by("time", keys) == [set(range(32)), set(range(32, 40))]
     kept, held_out = split_by("group", keys)
     assert (len(held_out), kept & held_out) == (8, set())
+
+
+def test_a_validation_file_is_what_tuning_scores_and_it_enters_the_key():
+    first, second = (replace(easy_dataset(), validation=easy_dataset(seed=seed, test_rows=50).test) for seed in (1, 2))
+    run(Spy(diary="diary"), first, reveal=[0], tune=1)
+
+    assert [fit["rows"] for fit in entries("diary", "fit")] == [400, 400]
+    assert [call["rows"] for call in entries("diary", "rank")] == [50, 100]
+    assert [fit["validation"] for fit in entries("diary", "seen")] == [None, 50]
+    assert [run(Spy(diary="diary"), data, reveal=[0]).reused[0] for data in (first, second)] == [True, False]
+
+
+MISSES = """
+import numpy as np, xbench
+
+class Misses(xbench.Metric):
+    lower_is_better = True
+
+    def terms(self, outcome, k):
+        return k - outcome.hits[:, :k].sum(axis=1), np.full(len(outcome.hits), k)
+"""
+
+
+def test_a_metric_from_a_file_is_minimised_if_lower_is_better():
+    Path("project").mkdir()
+    Path("project/misses.py").write_text(MISSES)
+    Path("project/e.toml").write_text('metrics = ["P", "misses.py:Misses"]\ntune_metric = "misses.py:Misses@3"')
+    result = run(Votes, experiment="project/e.toml", reveal=[0], k=3, tune=3).iloc[0]
+
+    values = [value for _, value in trials()]
+    assert result.tuning["best"]["value"] == min(values) < max(values)
+    assert np.isclose(result["Misses@3"], 1 - result["P@3"])
+    assert result.lower_is_better == ["Misses@3"]
+    assert result.run_options["metrics"] == "P,project/misses.py:Misses"

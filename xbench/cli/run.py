@@ -11,7 +11,7 @@ from rich.table import Table
 from xbench.cli.console import err, out, print_json, say
 from xbench.cli.read_options import with_read_options
 
-_LIMITS, _TUNING = "Threads, limits and clusters", "Tuning"
+_LIMITS, _TUNING, _CLUSTERS = "Threads, GPUs and limits", "Tuning", "Clusters"
 
 
 def _option(*names: str, help: str, metavar: str | None = None, default: str = "", panel: str | None = None) -> Any:
@@ -31,17 +31,25 @@ def command(
         list[str] | None,
         _option("-l", "--learner", metavar="NAME:P=V,...", help="A learner, or file.py:Class. Repeat for more."),
     ] = None,
+    suite: Annotated[
+        str | None, _option(metavar="NAME", help="A suite's data sets and settings; -d narrows it. See `list suites`.")
+    ] = None,
     reveal: Annotated[
         str | None,
         _option(metavar="LEVELS", help="Percentages of test labels to reveal, or 'given'.", default="0,20,40,60,80"),
     ] = None,
     metrics: Annotated[
-        str | None, _option(metavar="NAMES", help="See `xbench list metrics`.", default="P,nDCG,PSP,PSnDCG")
+        str | None,
+        _option(metavar="NAMES", help="See `xbench list metrics`, or give file.py:Class.", default="P,nDCG,PSP,PSnDCG"),
     ] = None,
     k: Annotated[str | None, _option("-k", metavar="RANKS", help="Where to cut rankings.", default="1,3,5")] = None,
+    rank_by: Annotated[
+        str | None, _option(metavar="METRIC", help="The metric that decides the verdict, such as P@1.", default="PSP@5")
+    ] = None,
     seeds: Annotated[
         str | None, _option("--seeds", metavar="SEEDS", help="Each sets the masks and the learners.", default="0")
     ] = None,
+    folds: Annotated[int | None, _option(metavar="N", help="Cross-validate, in place of the one split.")] = None,
     depth: Annotated[int | None, _option(metavar="N", help="Labels to store for each row.", default="20")] = None,
     out_folder: Annotated[
         Path | None, _option("--out", metavar="DIR", help="The results folder.", default="xbench-results")
@@ -50,10 +58,16 @@ def command(
     force: Annotated[bool, _option("--force", help="Compute again what is stored.")] = False,
     dry_run: Annotated[bool, _option("--dry-run", help="List the jobs, and which are cached.")] = False,
     keep_models: Annotated[bool, _option("--keep-models", help="Keep each fit, to rank new levels with.")] = False,
+    latency: Annotated[bool, _option("--latency", help="Also time single rows: median and 99th percentile.")] = False,
     threads: Annotated[
         int | None, _option(metavar="N", help="Threads for each learner.", default="cores / jobs", panel=_LIMITS)
     ] = None,
-    jobs: Annotated[int | None, _option(metavar="N", help="Fits to run at once.", default="1", panel=_LIMITS)] = None,
+    jobs: Annotated[
+        int | None, _option(metavar="N", help="Fits to run at once.", default="1, or one a GPU", panel=_LIMITS)
+    ] = None,
+    gpus: Annotated[
+        str | None, _option(metavar="NUMBERS", help="Give each running job one of these GPUs: 0,1.", panel=_LIMITS)
+    ] = None,
     timeout: Annotated[
         float | None, _option(metavar="SECONDS", help="For one fit and one level's ranking.", panel=_LIMITS)
     ] = None,
@@ -61,8 +75,13 @@ def command(
         str | None, _option(metavar="SIZE", help="For a learner and its children, as in 16G.", panel=_LIMITS)
     ] = None,
     scheduler: Annotated[
-        str | None, _option(metavar="ADDRESS", help="Run on this Dask cluster.", panel=_LIMITS)
+        str | None, _option(metavar="ADDRESS", help="Run on this Dask cluster.", panel=_CLUSTERS)
     ] = None,
+    tls_ca_file: Annotated[
+        Path | None, _option(metavar="FILE", help="For tls://, the authority's certificate.", panel=_CLUSTERS)
+    ] = None,
+    tls_cert: Annotated[Path | None, _option(metavar="FILE", help="Your certificate.", panel=_CLUSTERS)] = None,
+    tls_key: Annotated[Path | None, _option(metavar="FILE", help="Its private key.", panel=_CLUSTERS)] = None,
     tune: Annotated[
         int | None, _option(metavar="TRIALS", help="Tune each learner on validation rows first.", panel=_TUNING)
     ] = None,
@@ -76,19 +95,25 @@ def command(
 
     With no -l, it compares swiftxml, pfastrexml, pdsparse, sleec-lite, wrmf, warmtree and popularity.
     """
-    from xbench.experiment import DEFAULT_DATASET, Data, Experiment, Variant
+    from xbench.experiment import DEFAULT_DATASET, Data, Experiment
     from xbench.experiment.toml import read_experiment
+    from xbench.experiment.variant import Variant
 
     flags: dict[str, Any] = {"reveal": reveal, "metrics": metrics, "k": k, "seeds": seeds, "depth": depth}
     flags |= {"out": out_folder, "threads": threads, "jobs": jobs, "timeout": timeout, "memory": memory}
     flags |= {"scheduler": scheduler, "tune": tune, "tune_metric": tune_metric}
-    flags |= {"force": force or None, "keep_models": keep_models or None}
+    flags |= {"force": force or None, "keep_models": keep_models or None, "latency": latency or None}
+    flags |= {"suite": suite, "rank_by": rank_by, "folds": folds, "gpus": gpus}
+    flags |= {"tls_ca_file": tls_ca_file, "tls_cert": tls_cert, "tls_key": tls_key}
     data, variants, settings = read_experiment(experiment) if experiment else ([], [], {})
-    data = [Data(source) for source in datasets or []] or data or [Data(DEFAULT_DATASET)]
+    settings |= {name: value for name, value in flags.items() if value is not None}
+    data = [Data(source) for source in datasets or []] or data
+    if read_options and not data:
+        data = [Data(DEFAULT_DATASET)]
     plan = Experiment.of(
         [Data(each.source, {**each.options, **read_options}) for each in data],
         [Variant.of(spec) for spec in learners or []] or variants,
-        settings | {name: value for name, value in flags.items() if value is not None},
+        settings,
     )
     try:
         (_list_jobs if dry_run else _run)(plan, as_json)
@@ -105,7 +130,8 @@ def _run(plan: Any, as_json: bool) -> None:
         if as_json:
             print_json([each.to_json() | {"log": each.log and str(folder.path / each.log)} for each in results])
         else:
-            print_tables(folder, results, out, plan.settings.keys if plan.settings.names_metrics else None)
+            keys = plan.settings.keys if plan.settings.names_metrics else None
+            print_tables(folder, results, out, keys)
     counts = Counter("reused" if each.reused else "new" if each.status == "ok" else each.status for each in results)
     where = "" if folder.path == Path("xbench-results") else f" {shlex.quote(str(folder.path))}"
     say(f"\nResults are in {folder.path} ({', '.join(f'{count} {kind}' for kind, count in counts.items())}). Next:")
@@ -128,6 +154,9 @@ def _list_jobs(plan: Any, as_json: bool) -> None:
     sources = Counter(name for name, _ in {(row["dataset"], row["source"]) for row in rows})
     for row in rows:
         name = row["source" if sources[row["dataset"]] > 1 else "dataset"]
+        name += "" if row["fold"] is None else f", fold {row['fold'] + 1}"
         table.add_row(name, *(str(row[column]) for column in ("variant", "seed", "reveal", "state")))
     out.print(table)
+    for download in dict.fromkeys(row["fetch"] for row in rows if "fetch" in row):
+        say(download)
     say(", ".join(f"{count} {state}" for state, count in Counter(row["state"] for row in rows).items()))

@@ -9,14 +9,16 @@ from typing import Any, get_origin
 
 from xbench.data.options import check_options
 from xbench.errors import InputError, unknown_name
-from xbench.experiment import Data, Override, Settings, Variant, format_spec
+from xbench.experiment import Data
+from xbench.experiment.settings import Settings, as_list
+from xbench.experiment.variant import Override, Variant, format_spec, given_names
 from xbench.learner import Learner
 from xbench.parameters import parameters
 from xbench.protocol import Level, parse_level
 from xbench.registry.discovery import registry
-from xbench.specs.parse import configure, learner_class, parse_spec, reconfigure
+from xbench.specs.parse import configure, field_name, learner_class, parse_spec, reconfigure
 from xbench.storage.atomic import expand_home
-from xbench.storage.decoding import read_toml
+from xbench.storage.streams import read_toml
 
 MAX_VARIANTS = 10_000
 MAX_BYTES = 2**20
@@ -31,15 +33,14 @@ def read_experiment(path: Path) -> tuple[list[Data], list[Variant], dict[str, An
             if key not in known:
                 raise unknown_name("key", key, known)
         entries = settings.pop("datasets", [])
-        datasets = [_data(entry, path.parent) for entry in (entries if isinstance(entries, list) else [entries])]
-        variants = [
-            replace(
-                variant, overrides=tuple(_resolve_dataset(each, datasets, path.parent) for each in variant.overrides)
-            )
-            for variant in _variants(settings.pop("learners", {}), path.parent)
-        ]
-        if isinstance(settings.get("out"), str):
-            settings["out"] = path.parent / expand_home(settings["out"])
+        entries = entries if isinstance(entries, list) else [entries]
+        folder = path.parent
+        datasets = [_data(entry, folder, "suite" in settings) for entry in entries]
+        variants = []
+        for variant in _variants(settings.pop("learners", {}), folder):
+            overrides = tuple(_resolve_dataset(override, datasets, folder) for override in variant.overrides)
+            variants.append(replace(variant, overrides=overrides))
+        _resolve_paths(settings, folder)
         configure(Settings, settings, "the experiment")
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
@@ -57,7 +58,20 @@ def _top_table(path: Path) -> dict[str, Any]:
     return table
 
 
-def _data(entry: Any, folder: Path) -> Data:
+def _resolve_paths(settings: dict[str, Any], folder: Path) -> None:
+    def resolved(metric: Any) -> Any:
+        return str(folder / expand_home(metric)) if isinstance(metric, str) and ".py:" in metric else metric
+
+    for key, value in settings.items():
+        if key in ("out", "tls_ca_file", "tls_cert", "tls_key") and isinstance(value, str):
+            settings[key] = folder / expand_home(value)
+        elif key in ("tune_metric", "rank_by"):
+            settings[key] = resolved(value)
+        elif key == "metrics":
+            settings[key] = [resolved(metric) for metric in as_list(value)]
+
+
+def _data(entry: Any, folder: Path, in_suite: bool = False) -> Data:
     options = {key.replace("-", "_"): value for key, value in entry.items()} if isinstance(entry, dict) else {}
     source = options.pop("dataset", None) if isinstance(entry, dict) else entry
     if not isinstance(source, str):
@@ -65,27 +79,31 @@ def _data(entry: Any, folder: Path) -> Data:
     beside = folder / expand_home(source)
     is_name = parse_spec(source)[0] in registry().names("datasets") if "=" in source else not beside.exists()
     is_path = source.startswith((".", "/", "~")) or not is_name
-    return Data(beside.resolve() if is_path else source, check_options(options, source, folder))
+    return Data(beside.resolve() if is_path and not in_suite else source, check_options(options, source, folder))
 
 
 def _variants(tables: Any, folder: Path) -> Iterator[Variant]:
     if isinstance(tables, list) and all(isinstance(spec, str) for spec in tables):
-        yield from (Variant.of(_resolve_path(spec, folder)) for spec in tables)
+        yield from (Variant.of(spec, base=folder) for spec in tables)
         return
     if not isinstance(tables, dict):
         raise InputError("learners must be a list of names, or tables such as [learners.pfastrexml]")
+    earlier: dict[str, Learner] = {}
     for name, table in tables.items():
         if not isinstance(table, dict):
             raise InputError(f"learners.{name} must be a table; write [learners.{name}], with its parameters below")
-        yield from _grid(name, dict(table), folder)
+        variants = list(_grid(name, dict(table), folder, earlier))
+        if len(variants) == 1 and name not in registry().names("learners"):
+            earlier[name] = variants[0].learner
+        yield from variants
 
 
-def _grid(name: str, table: dict[str, Any], folder: Path) -> Iterator[Variant]:
+def _grid(name: str, table: dict[str, Any], folder: Path, earlier: Mapping[str, Learner]) -> Iterator[Variant]:
     """One variant for each combination of the values that are given as lists."""
     # In the table of a learner that wraps another, such as rff, `learner` is that parameter.
     wraps = name in registry().names("learners") and "learner" in parameters(learner_class(name))
-    kind, inline = parse_spec(_resolve_path(name if wraps else str(table.pop("learner", name)), folder))
-    cls = learner_class(kind)
+    kind, inline = parse_spec(name if wraps else str(table.pop("learner", name)))
+    cls = learner_class(kind, folder)
     overrides = tuple(
         sorted(_overrides(table, name), key=lambda each: (each.dataset is not None, each.level is not None))
     )
@@ -93,17 +111,28 @@ def _grid(name: str, table: dict[str, Any], folder: Path) -> Iterator[Variant]:
     for key in settings:
         if key not in parameters(cls) and key in ("datasets", *parameters(Settings)):
             raise InputError(f"{key} is not a parameter of {name}; move it above the first table")
-    if isinstance(settings.get("learner"), str):
-        settings["learner"] = _resolve_path(settings["learner"], folder)
     axes = {key: values for key, values in settings.items() if _is_axis(cls, key, values)}
     if not 0 < math.prod(map(len, axes.values())) <= MAX_VARIANTS:
         raise InputError(f"the lists of {name} must make from 1 to {MAX_VARIANTS:,} variants; change their lengths")
     for values in itertools.product(*axes.values()):
         point = dict(zip(axes, values, strict=True))
-        learner = configure(cls, settings | point, name)
+        chosen = {key: _with_tables(cls, key, value, earlier) for key, value in (settings | point).items()}
+        learner = configure(cls, chosen, name, folder)
         for override in overrides:
-            reconfigure(learner, override.settings, name)
-        yield Variant(format_spec(name, point), learner, frozenset(settings), overrides)
+            reconfigure(learner, override.settings, name, folder)
+        yield Variant(
+            format_spec(name, point), learner, frozenset(given_names(learner, chosen)), overrides, base=folder
+        )
+
+
+def _with_tables(cls: type[Learner], key: str, value: Any, earlier: Mapping[str, Learner]) -> Any:
+    """Where a parameter takes learners, the name of an earlier table stands for that table's learner."""
+    parameter = parameters(cls).get(key)
+    if parameter is None or not (parameter.wraps or parameter.wraps_several):
+        return value
+    if isinstance(value, list):
+        return [_with_tables(cls, key, item, earlier) for item in value]
+    return earlier.get(value, value) if isinstance(value, str) else value
 
 
 def _overrides(
@@ -142,7 +171,7 @@ def _flattened(table: Mapping[str, Any]) -> dict[str, Any]:
     """TOML reads `learner.C = 1` as a table in a table."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        nested = isinstance(value, dict) and key == "learner"
+        nested = isinstance(value, dict) and (key in ("learner", "learners") or key.isdecimal())
         flat |= {f"{key}.{inner}": each for inner, each in _flattened(value).items()} if nested else {key: value}
     return flat
 
@@ -151,12 +180,7 @@ def _is_axis(cls: type[Learner], key: str, values: Any) -> bool:
     """A list is a grid's axis, unless the parameter itself takes one: then a list of lists is."""
     if not isinstance(values, list):
         return False
-    kinds: list[Any] = (
-        [get_origin(each) for each in parameters(cls)[key].alternatives] if key in parameters(cls) else []
-    )
-    takes_list = any(kind in (list, tuple, Sequence) for kind in kinds)
+    parameter = parameters(cls).get(field_name(cls, key))
+    kinds = parameter.alternatives if parameter else ()
+    takes_list = any(get_origin(kind) in (list, tuple, Sequence) for kind in kinds)
     return not takes_list or (bool(values) and all(isinstance(each, list) for each in values))
-
-
-def _resolve_path(spec: str, folder: Path) -> str:
-    return str(folder / expand_home(spec)) if ".py:" in parse_spec(spec)[0] else spec

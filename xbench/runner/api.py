@@ -8,8 +8,9 @@ from rich.console import Console
 
 from xbench.dataset import Dataset
 from xbench.errors import InputError
-from xbench.experiment import Data, Experiment, Variant
+from xbench.experiment import Data, Experiment
 from xbench.experiment.toml import read_experiment
+from xbench.experiment.variant import Variant
 from xbench.learner import Learner
 from xbench.results.record import Result
 from xbench.runner.run import run_experiment
@@ -32,13 +33,13 @@ def run(
     """Run a comparison, as `xbench run` does.
 
     Args:
-        datasets: One or more names, paths or `Dataset`s.
+        datasets: One or more names, paths, `Dataset`s or DataFrames. With a `suite`, they narrow it.
         learners: One or more learners, each a name, `"name:param=value"`, a class or an instance. The keys of a
             dict name the variants.
         experiment: An experiment file. The other arguments replace its values.
         progress: Whether to show progress on standard error.
-        **settings: The flags of `xbench run`: `reveal`, `metrics`, `k`, `seeds`, `depth`, `out`, `threads`, `jobs`,
-            `timeout`, `memory`, `force`, `keep_models`, `tune`, `tune_metric` and `scheduler`.
+        **settings: The flags of `xbench run`, such as `suite`, `reveal`, `metrics`, `seeds`, `folds`, `out`, `threads`,
+            `gpus`, `timeout` or `keep_models`. A metric may also be a class, and `scheduler` a Dask cluster or client.
 
     Returns:
         A row for each data set, variant, seed and level, with the result's fields and a column for each metric.
@@ -51,7 +52,7 @@ def run(
 
     data, variants, file_settings = ([], [], {}) if experiment is None else read_experiment(Path(experiment))
     if datasets is not None:
-        data = [Data(source) for source in _as_list(datasets)]
+        data = [Data(source) for source in ([datasets] if isinstance(datasets, pd.DataFrame) else _as_list(datasets))]
     if isinstance(learners, Mapping):
         variants = [Variant.of(learner, name) for name, learner in learners.items()]
     elif learners is not None:

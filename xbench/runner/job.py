@@ -26,6 +26,7 @@ class Job:
     name: str
     code: Code
     transductive: bool
+    batched: bool
     levels: tuple[Level, ...]
     """In ascending order."""
     seed: int
@@ -35,6 +36,9 @@ class Job:
     fit_key: str
     """A hash of all that the fit depends on. It names the job's log, workdir and kept model."""
     keep_model: bool = False
+    force: bool = False
+    """Whether to ignore a kept model and an earlier workdir."""
+    latency: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Listener(Protocol):
     def progress(self, stage: str, done: float, total: float) -> None: ...
 
     def point(self, step: int, values: dict[str, float]) -> None: ...
+
+    def warn(self, message: str) -> None: ...
 
     def answer(self, answer: Answer) -> None: ...
 

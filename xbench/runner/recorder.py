@@ -10,24 +10,29 @@ from dataclasses import replace
 from typing import Any
 
 from xbench.errors import InputError
-from xbench.experiment import Settings
+from xbench.experiment.settings import Settings
 from xbench.protocol import Level
 from xbench.ranking import Ranking
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
-from xbench.scoring import score
+from xbench.scoring import lower_is_better, score
 
 # A reused result takes these from the run that asks for it, as they are not part of its key.
-_NAMES = ("dataset", "source", "read_options", "learner", "variant", "filtered", "tuning")
+_NAMES = (
+    *("dataset", "source", "read_options", "filtered", "doubts", "groups", "fold", "folds", "folds_of"),
+    *("learner", "variant", "spec", "code", "params", "tuning", "suite", "run_options"),
+)
 
 logger = logging.getLogger(__name__)
 
 
 def stored_result(folder: ResultsFolder, blank: Result, settings: Settings) -> tuple[Result, Ranking] | None:
-    """The finished result with this one's key, if it is deep enough and can be read."""
+    """The finished result with this one's key, if it can be read and holds all that the run asks for."""
     stored = None if settings.force else folder.finished(blank.key, blank.variant)
     ranking = _stored_ranking(folder, blank) if stored else None
     if stored is None or ranking is None:
+        return None
+    if settings.latency and stored.latency_median_seconds is None:
         return None
     depth = ranking.labels.shape[1]
     return (replace(stored, depth=depth), ranking) if depth >= settings.depth else None
@@ -53,8 +58,8 @@ class Recorder:
             return None
         stored, ranking = found
         metrics = self._score(blank, ranking)
-        result = replace(stored, metrics=stored.metrics | metrics, **{name: getattr(blank, name) for name in _NAMES})
-        return replace(self._store(result), metrics=metrics, reused=True)
+        result = replace(stored, **{name: getattr(blank, name) for name in _NAMES})
+        return replace(self._store(_with_metrics(result, metrics)), metrics=metrics, reused=True)
 
     def depth_for(self, blanks: list[Result]) -> int:
         """The depth to rank to: at least what is stored, since another variant's record may share the ranking."""
@@ -63,7 +68,7 @@ class Recorder:
 
     def add(self, result: Result, ranking: Ranking | None) -> Result:
         if ranking is not None:
-            result = replace(result, metrics=self._score(result, ranking), depth=ranking.labels.shape[1])
+            result = _with_metrics(replace(result, depth=ranking.labels.shape[1]), self._score(result, ranking))
         return self._store(result, ranking)
 
     def add_point(self, blank: Result, level: Level | None, step: int, values: dict[str, float]) -> None:
@@ -92,7 +97,7 @@ class Recorder:
 
     def _score(self, result: Result, ranking: Ranking) -> dict[str, float]:
         """A plugin's metric that fails is left out with a warning: the fit must not be lost."""
-        outcome = self.folder.dataset(result.fingerprint).outcome(result, ranking)
+        outcome = self.folder.outcome(result, ranking)
         keys = self._settings.keys
         try:
             metrics = score(outcome, keys)
@@ -106,6 +111,12 @@ class Recorder:
         for key in [key for key, value in metrics.items() if not math.isfinite(value)]:
             logger.warning("%s of %s is left out, as the metric gave %s", key, result.variant, metrics.pop(key))
         return metrics
+
+
+def _with_metrics(result: Result, metrics: dict[str, float]) -> Result:
+    """The result with these metrics beside those that it has."""
+    lower = [key for key in result.lower_is_better if key not in metrics] + list(filter(lower_is_better, metrics))
+    return replace(result, metrics=result.metrics | metrics, lower_is_better=sorted(lower))
 
 
 def series_names(result: Result) -> dict[str, Any]:

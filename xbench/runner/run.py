@@ -2,19 +2,20 @@
 
 import contextlib
 import errno
-import shutil
+import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 from rich.console import Console
 
 from xbench.errors import InputError
-from xbench.experiment import Experiment, Settings
+from xbench.experiment import Experiment
+from xbench.experiment.settings import Settings
 from xbench.learner import unmet_need
 from xbench.protocol import Level
 from xbench.registry.local_files import refuse_while_importing
@@ -23,12 +24,15 @@ from xbench.results.record import Result
 from xbench.runner.job import Answer, Cancelled, Executor
 from xbench.runner.plan import Fit, Series, plan
 from xbench.runner.process.executor import LocalExecutor
+from xbench.runner.process.gpu import read_gpu
 from xbench.runner.progress import Display, Update
 from xbench.runner.recorder import Recorder
 from xbench.runner.tuning import Study, check_optuna
 from xbench.tracking import Tracker
 
 T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
@@ -43,11 +47,13 @@ def run_experiment(experiment: Experiment, console: Console | None) -> Iterator[
     if settings.tune:
         check_optuna()
     folder, cancel = ResultsFolder.create(settings.out), threading.Event()
-    display = Display(console, len(all_series) * len(settings.levels))
+    display = Display(console, sum(len(series.levels) for series in all_series))
     with Tracker(folder) as tracker:
         with _explaining_write_errors(folder), _executor(settings, cancel) as executor, display.shown():
             for loaded in dict.fromkeys(series.loaded for series in all_series):
                 folder.add_dataset(loaded.dataset)
+            if settings.keep_models:  # if that fails, it should do so before the fits
+                folder.job_files("any").model.parent.mkdir(exist_ok=True)
             run = _Run(settings, Recorder(folder, settings, tracker.notify), executor, display, cancel)
             results = run.results(all_series)
         yield folder, results
@@ -58,18 +64,21 @@ def _explaining_write_errors(folder: ResultsFolder) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES):
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EEXIST):
             raise
         fix = "finished results are kept, so make room or give access, and run again"
-        raise InputError(f"cannot write to {folder.path}: {error.strerror}; {fix}") from error
+        raise InputError(f"cannot write to {error.filename or folder.path}: {error.strerror}; {fix}") from error
 
 
 def _executor(settings: Settings, cancel: threading.Event) -> contextlib.AbstractContextManager[Executor]:
     if settings.scheduler is None:
-        return contextlib.nullcontext(LocalExecutor(settings.jobs, cancel.is_set))
+        for gpu in settings.gpus:
+            if read_gpu(gpu) is None:
+                logger.warning("nvidia-smi finds no GPU %d, so a learner that uses cuda:%d may fail", gpu, gpu)
+        return contextlib.nullcontext(LocalExecutor(settings.jobs_at_once, cancel.is_set, settings.gpus))
     from xbench.runner.dask.executor import ClusterExecutor
 
-    return contextlib.closing(ClusterExecutor(settings.scheduler, settings.jobs, cancel))
+    return contextlib.closing(ClusterExecutor(settings, cancel))
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,9 @@ class _Callbacks:
     point: Callable[[int, dict[str, float]], None]
     answer: Callable[[Answer], None]
 
+    def warn(self, message: str) -> None:
+        logger.warning("%s", message)
+
 
 class _Run:
     def __init__(
@@ -85,9 +97,13 @@ class _Run:
     ) -> None:
         self.settings, self.recorder, self.executor = settings, recorder, executor
         self.display, self.cancel = display, cancel
-        self.threads = settings.threads or executor.default_threads()
         self.done: dict[tuple[Series, Level], Result] = {}
         self.tunings: dict[Series, dict[str, Any] | None] = {}
+
+    @cached_property
+    def threads(self) -> int:
+        """Found on first use, so that a run with nothing to compute never waits for a cluster's first worker."""
+        return self.settings.threads or self.executor.default_threads()
 
     def results(self, all_series: Sequence[Series]) -> list[Result]:
         if self.settings.tune:
@@ -143,7 +159,7 @@ class _Run:
                 reason=answer.reason,
                 log=files.log.relative_to(files.root).as_posix(),
                 threads=self.threads,
-                **{"shared_timings": self.settings.jobs > 1, **answer.measured},
+                **{"shared_timings": self.settings.jobs_at_once > 1, **answer.measured},
             )
             self._finish(fit, self.recorder.add(result, answer.ranking))
 
@@ -151,9 +167,6 @@ class _Run:
             levels = self._missing_levels(fit)  # another run may have done some while this one waited
             if not levels:
                 return
-            if self.settings.force:
-                for earlier in (files.model, files.workdir):
-                    shutil.rmtree(earlier, ignore_errors=True)
             listener = _Callbacks(update, partial(self.recorder.add_point, blank, only_level), record)
             depth = self.recorder.depth_for([fit.blank(level) for level in levels])
             job = replace(fit.job(levels, self.settings, self.threads), depth=depth)
@@ -165,7 +178,7 @@ class _Run:
     def _tune(self, study: Study) -> dict[str, Any] | None:
         def run_trial(fit: Fit, number: int) -> list[Answer]:
             answers: list[Answer] = []
-            job = replace(fit.job(fit.levels, self.settings, self.threads), keep_model=False)
+            job = replace(fit.job(fit.levels, self.settings, self.threads), keep_model=False, latency=False)
             with self._locked(fit), self.display.bar(f"trial {number + 1}: {self._title(fit)}") as update:
                 listener = _Callbacks(update, lambda step, values: None, answers.append)
                 self.executor.execute(job, fit.series.loaded.dataset, self._files(fit), listener)
@@ -205,4 +218,5 @@ class _Run:
         series = fit.series
         level = f" at {fit.levels[0]}{'%' * (fit.levels[0] != 'given')}" if fit.learner.transductive else ""
         seed = f", seed {series.seed}" if len(self.settings.seeds) > 1 else ""
-        return f"{series.variant.name}{level} on {series.loaded.dataset.name}{seed}"
+        fold = f", fold {series.loaded.fields['fold'] + 1}" if "fold" in series.loaded.fields else ""
+        return f"{series.variant.name}{level} on {series.loaded.dataset.name}{fold}{seed}"

@@ -11,19 +11,19 @@ from statistics import fmean
 from typing import Any
 
 from xbench import protocol
+from xbench.dataset import Dataset
 from xbench.errors import InputError
-from xbench.experiment import Settings
+from xbench.experiment.settings import Settings
 from xbench.learner import Learner, unmet_need
-from xbench.metric import Outcome
 from xbench.parameters import Parameter
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import digest
+from xbench.runner.code.bundle import code_hash
 from xbench.runner.job import Answer
 from xbench.runner.plan import Fit, Series, as_json
 from xbench.runner.recorder import series_names
-from xbench.runner.validation import validation_level
-from xbench.scoring import score
-from xbench.specs.parse import settings_of, user_parameters
+from xbench.scoring import lower_is_better, outcome_of, parse_metric, score
+from xbench.specs.parse import settings_of, user_parameters, wrapped_learners
 from xbench.storage.atomic import write_json
 
 _RANDOM_TRIALS = 5
@@ -41,16 +41,18 @@ class Study:
     """The trials of one series. Each is a file, and depends only on those before it, so a study resumes exactly."""
 
     def __init__(self, series: Series, settings: Settings, folder: ResultsFolder | None) -> None:
-        levels = protocol.ascending(validation_level(series.loaded.dataset, level) for level in series.levels)
-        self.series = replace(series, loaded=series.loaded.validation, levels=tuple(levels))
+        levels = protocol.ascending(_validation_level(series.loaded.dataset, level) for level in series.levels)
+        self.series = replace(series, loaded=series.loaded.for_tuning, levels=tuple(levels))
         self.settings, self.folder = settings, folder
         variant = series.variant
-        pinned = variant.pinned.union(*(variant.settings_at(series.loaded.data, level) for level in series.levels))
+        pinned = variant.pinned.union(*(series.overrides(level) for level in series.levels))
         self.space = {name: field for name, field in _tunable(variant.learner) if name not in pinned}
         first = series.fits({})[0]
         self.names = series_names(first.blank(first.levels[0]))
         fits = [(fit.key, fit.levels) for fit in self.series.fits({})]
-        self.key = digest(fits, settings.tune_metric, {name: repr(field.tune) for name, field in self.space.items()})
+        ranges = {name: repr(field.tune) for name, field in self.space.items()}
+        self.key = digest(fits, settings.tune_key, code_hash(parse_metric(settings.tune_key)[0]), ranges)
+        self._sign = -1 if lower_is_better(settings.tune_key) else 1
 
     def run(self, run_trial: Callable[[Fit, int], list[Answer]], changed: Callable[[], None]) -> dict[str, Any] | None:
         """Run the missing trials. Return a result's `tuning` field, or None if there was nothing to choose."""
@@ -71,9 +73,9 @@ class Study:
         if not finished:
             logger.warning("%s is not tuned, as every trial failed: %s", self.names["variant"], trials[0]["reason"])
             return None
-        best = max(finished, key=lambda trial: trial["value"])
+        best = max(finished, key=self._merit)
         return {
-            "metric": self.settings.tune_metric,
+            "metric": self.settings.tune_key,
             "trials": len(trials),
             "study": self.key,
             "best": {name: best[name] for name in ("number", "value", "settings")},
@@ -84,7 +86,11 @@ class Study:
         trials = list(filter(None, map(self._stored, range(self.settings.tune))))
         if len(trials) < self.settings.tune:
             return None if self.space else {}
-        return dict(max(trials, key=lambda trial: trial["value"])["settings"])
+        return dict(max(trials, key=self._merit)["settings"])
+
+    def _merit(self, trial: Trial) -> float:
+        """A trial's value, turned so that higher is better."""
+        return self._sign * trial["value"] if trial["status"] == "ok" else -math.inf
 
     def _stored(self, number: int) -> Trial | None:
         """A trial that failed is tried again, like a result."""
@@ -110,12 +116,12 @@ class Study:
         study = optuna.create_study(direction="maximize", sampler=sampler)
         for trial in earlier:
             with contextlib.suppress(ValueError, TypeError):  # a default may lie outside its declared range
-                value = trial["value"] if trial["status"] == "ok" else float("-inf")
+                value = self._merit(trial)
                 study.add_trial(optuna.trial.create_trial(params=trial["settings"], distributions=space, value=value))
         return dict(study.ask(space).params)
 
     def _evaluate(self, chosen: dict[str, Any], number: int, run_trial: Callable[[Fit, int], list[Answer]]) -> Trial:
-        metric = self.settings.tune_metric
+        metric = self.settings.tune_key
         trial = {"study": self.key, "number": number, **self.names, "levels": list(self.series.levels)}
         trial |= {"metric": metric, "settings": chosen, "value": None}
         try:
@@ -127,7 +133,7 @@ class Study:
             if answer.ranking is None:
                 return trial | {"status": answer.status, "reason": answer.reason}
             truth = protocol.reveal(dataset.test.labels, answer.level, self.series.seed)[1]
-            outcome = Outcome(answer.ranking, truth, dataset.label_space.inverse_propensities)
+            outcome = outcome_of(answer.ranking, truth, dataset)
             try:
                 values.append(score(outcome, [metric])[metric])
             except Exception as error:
@@ -137,13 +143,20 @@ class Study:
         return trial | {"value": fmean(values), "status": "ok", "reason": None}
 
 
+def _validation_level(dataset: Dataset, level: protocol.Level) -> protocol.Level:
+    """Held-out rows have no given labels, so they reveal about as many as test rows have on arrival."""
+    if level != "given":
+        return level
+    assert dataset.known is not None
+    known_per_row = dataset.known.nnz / len(dataset.test)
+    labels_per_row = dataset.train.labels.nnz / len(dataset.train)
+    return min(99, round(100 * known_per_row / max(labels_per_row, 1)))
+
+
 def _tunable(learner: Learner) -> Iterator[tuple[str, Parameter]]:
-    for name, field in user_parameters(type(learner)).items():
-        wrapped = getattr(learner, name)
-        if isinstance(wrapped, Learner):
-            yield from ((f"{name}.{inner}", inner_field) for inner, inner_field in _tunable(wrapped))
-        elif field.tune:
-            yield name, field
+    yield from ((name, field) for name, field in user_parameters(type(learner)).items() if field.tune)
+    for prefix, wrapped in wrapped_learners(learner):
+        yield from ((f"{prefix}.{name}", field) for name, field in _tunable(wrapped))
 
 
 def _distribution(field: Parameter) -> Any:

@@ -8,7 +8,8 @@ import hashlib
 import importlib.abc
 import importlib.util
 import sys
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from xbench.registry.local_files import importing_user_code
 from xbench.results.record import digest
 from xbench.runner.code.fingerprint import Description
 from xbench.runner.code.imports import file_hash, installed_hashes, is_installed, local_sources, module_file
-from xbench.specs.parse import learners_within
+from xbench.specs.parse import fresh_copy, learners_within
 
 
 @dataclass(frozen=True)
@@ -32,29 +33,31 @@ class Code:
     """The path and the text of each local module that it may import."""
     installed: dict[str, str]
     """The hash of each plugin module that defines it, or that it imports."""
+    files: dict[str, str]
+    """The hash of each file that it names in `key_files`, by path."""
+    version: str
+    """A hash of the code and those files alone: a result's `code`."""
     identity: str
     """A hash of the code and the parameters, except the seed and the thread count."""
 
     @classmethod
     def of(cls, learner: Learner) -> "Code":
+        parts = list(learners_within(learner))
         description = Description(learner)
-        defining = {
-            base.__module__
-            for part in learners_within(learner)
-            for base in type(part).__mro__
-            if _is_learner_subclass(base)
-        }
+        defining = {base.__module__ for part in parts for base in type(part).__mro__ if _is_learner_subclass(base)}
         packages = {name.partition(".")[0] for name in defining if is_installed(name)}
         sources, imported = local_sources(defining | description.modules)
-        hashes = installed_hashes(frozenset(imported), frozenset(packages))
-        texts = sorted(hashlib.sha256(text).hexdigest() for _, text in sources.values())
+        installed = installed_hashes(frozenset(imported), frozenset(packages))
+        files = {str(file): file_hash(file) for part in parts for file in _key_files(part)}
+        contents = digest(installed, _text_hashes(sources), list(files.values()))
         try:
-            pickled = cloudpickle.dumps(replace(learner))
+            pickled = cloudpickle.dumps(fresh_copy(learner))
         except Exception as error:
             raise InputError(
                 f"{type(learner).__name__} cannot be sent to its own process ({error}); define it in a file"
             ) from error
-        return cls(pickled, sources, hashes, digest(description.text, hashes, texts))
+        version = digest(Description([type(part) for part in parts]).text, contents)
+        return cls(pickled, sources, installed, files, version, digest(description.text, contents))
 
     @property
     def packages(self) -> list[str]:
@@ -76,7 +79,31 @@ class Code:
                 return f"lacks the plugin package '{package}'; install it there"
             if file is None or file_hash(file) != expected:
                 return f"has another version of the plugin package '{package}' than the run began with; run again"
+        for path, expected in self.files.items():
+            if not Path(path).is_file():
+                return f"lacks the file {path}, which the learner needs; copy it there"
+            if file_hash(Path(path)) != expected:
+                return f"has another version of {path} than the run began with; run again"
         return None
+
+
+def code_hash(value: Any) -> str:
+    """A hash of any object, such as a metric, that changes with its code and with the modules that this imports."""
+    description = Description([type(value), vars(value)])
+    sources, imported = local_sources(description.modules)
+    return digest(description.text, _text_hashes(sources), installed_hashes(frozenset(imported), frozenset()))
+
+
+def _text_hashes(sources: dict[str, tuple[str, bytes]]) -> list[str]:
+    return sorted(hashlib.sha256(text).hexdigest() for _, text in sources.values())
+
+
+def _key_files(learner: Learner) -> Iterator[Path]:
+    """A folder stands for all the files in it."""
+    for path in map(Path, learner.key_files()):
+        if not path.exists():
+            raise InputError(f"{type(learner).__name__} needs {path}, which does not exist; check the path")
+        yield from (file.absolute() for file in [path, *sorted(path.rglob("*"))] if file.is_file())
 
 
 def _is_learner_subclass(cls: type) -> bool:

@@ -7,21 +7,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from xbench.learner import Learner
-from xbench.specs.parse import user_parameters
+from xbench.specs.parse import takes_folder, user_parameters
 
 
 class Description:
-    """Describes a learner as text.
+    """Describes a learner, or any other value, as text.
 
     Attributes:
         text: Its parameters, and the bytecode of the classes and functions that have no file.
         modules: The modules that this code uses.
     """
 
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, value: Any) -> None:
         self.modules: set[str] = set()
         self._seen: set[int] = set()
-        self.text = self._describe(learner)
+        self.text = self._describe(value)
 
     def _describe(self, value: Any) -> str:
         if value is None or isinstance(value, bool | int | float | str | bytes):
@@ -33,7 +33,10 @@ class Description:
         if isinstance(value, dict):
             return self._describe(list(value.items()))
         if isinstance(value, Learner):
-            return self._describe([type(value), {name: getattr(value, name) for name in user_parameters(type(value))}])
+            settings = {name: getattr(value, name) for name in user_parameters(type(value))}
+            if takes_folder(type(value)) and value.key_files():  # its files count, and not where they are
+                del settings["folder"]
+            return self._describe([type(value), settings])
         if isinstance(value, types.ModuleType):
             self.modules.add(value.__name__)
             return value.__name__

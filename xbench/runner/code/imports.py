@@ -68,6 +68,17 @@ def installed_hashes(modules: frozenset[str], packages: frozenset[str]) -> dict[
 
 
 def file_hash(file: Path) -> str:
+    stat = file.stat()
+    is_large = stat.st_size > 2**20  # a small file is cheap to read, and may be edited within one tick of the clock
+    return _cached_hash(file, stat.st_size, stat.st_mtime_ns) if is_large else _hash(file)
+
+
+@cache
+def _cached_hash(file: Path, size: int, modified: int) -> str:
+    return _hash(file)
+
+
+def _hash(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

@@ -2,19 +2,23 @@
 
 The runner places each job itself, rather than leave that to the scheduler: so a worker runs no more than `--jobs`
 fits at once, and gets each data set once, as Dask would drop and copy scattered data as it saw fit.
+An adaptive cluster grows with the scheduler's queue, so each job also keeps placeholder tasks there that never run.
 """
 
 import contextlib
 import logging
+import shutil
 import threading
 import uuid
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from xbench.dataset import Dataset
 from xbench.errors import InputError
+from xbench.experiment.settings import Settings
 from xbench.results.folder import JobFiles
 from xbench.runner.dask import worker as remote
 from xbench.runner.job import Answer, Cancelled, Job, Listener
@@ -29,70 +33,89 @@ logger = logging.getLogger(__name__)
 class ClusterExecutor:
     slots = 256
 
-    def __init__(self, address: str, jobs_per_worker: int, cancel: threading.Event) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise InputError("--scheduler needs Dask; install it with `pip install distributed`") from None
-        try:
-            self._client: Any = Client(address, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"no Dask scheduler answers at {address} ({error}); start `dask scheduler`") from error
-        self._address, self._jobs_per_worker, self._cancel = address, jobs_per_worker, cancel
+    def __init__(self, settings: Settings, cancel: threading.Event) -> None:
+        self._client = _connect(settings)
+        self._address, self._cancel = self._client.scheduler.address, cancel
+        self._jobs_per_worker, self._gpus = settings.jobs_at_once, settings.gpus
         self._run = uuid.uuid4().hex
-        self._busy: Counter[str] = Counter()
-        self._placing, self._counting = threading.Lock(), threading.Lock()
+        self._threads: int | None = None
+        self._busy: dict[str, set[int]] = defaultdict(set)
+        """The slots in use on each worker. A slot's number is also the place of its GPU in `--gpus`."""
+        self._waiting, self._placing = threading.Lock(), threading.Lock()
         self._sending: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._data_names: dict[Dataset, str] = {}
         self._sent: set[tuple[str, str]] = set()
 
     def default_threads(self) -> int:
-        if not self._workers():
-            logger.info("Waiting for a worker to join %s.", self._address)
-        while not (workers := self._workers()):
-            self._pause()
-        return max(1, min(workers.values()) // self._jobs_per_worker)
+        with self._waiting:
+            if self._threads is None:
+                self._threads = max(1, min(self._first_workers().values()) // self._jobs_per_worker)
+        return self._threads
 
     def execute(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener) -> None:
         unanswered = list(job.levels)
         for _ in range(ATTEMPTS):
-            with self._free_worker() as worker:
+            # Dask counts one task a thread, so a job asks for its share of a worker's threads.
+            with self._placeholders(self.default_threads()) as placeholders, self._free_slot() as (worker, slot):
                 try:
-                    self._run_on(worker, replace(job, levels=tuple(unanswered)), dataset, files, listener, unanswered)
+                    rest = replace(job, levels=tuple(unanswered))
+                    model = {} if job.force else remote.read_folder(files.model)
+                    request = messages.dumps((rest, model, self._gpus[slot] if self._gpus else None))
+                    future = self._submit(worker, dataset, request)
+                    placeholders.pop().release()  # the job's own task takes its place
+                    self._follow(worker, future, files, listener, unanswered)
+                    if job.force and not job.keep_model:
+                        shutil.rmtree(files.model, ignore_errors=True)
                     return
+                except _Unusable as error:
+                    reason = f"the worker {worker} {error}"
+                    break
                 except _WorkerLost as error:
                     reason = f"the worker {worker} was lost ({error})"
             if not unanswered:
                 return
             logger.warning("%s is run again, as %s", job.name, reason)
             self._pause(1)  # for the scheduler to remove the worker
+        else:
+            reason += f", on the last of {ATTEMPTS} attempts"
         for level in unanswered:
-            listener.answer(Answer(level, "failed", f"{reason}, on the last of {ATTEMPTS} attempts"))
+            listener.answer(Answer(level, "failed", reason))
 
     def close(self) -> None:
         with contextlib.suppress(Exception):
             self._client.run(remote.delete_run, self._run, on_error="ignore", callback_timeout=1)
         self._client.close(timeout=1)
 
-    def _run_on(
-        self, worker: str, job: Job, dataset: Dataset, files: JobFiles, listener: Listener, unanswered: list[Any]
-    ) -> None:
-        """Start the job on the worker, and pass on what it reports until it ends."""
-        task_key = f"xbench-{job.fit_key}-{uuid.uuid4().hex[:8]}"
+    def _first_workers(self) -> dict[str, int]:
+        if not self._workers():
+            logger.info("Waiting for a worker to join %s.", self._address)
+        with self._placeholders(1):
+            while not (workers := self._workers()):
+                self._pause()
+        return workers
+
+    @contextlib.contextmanager
+    def _placeholders(self, count: int) -> Iterator[list[Any]]:
+        """Tasks that need a resource that no worker has. Named like jobs, they are expected to take as long."""
+        keys = [_task_key() for _ in range(count)]
+        futures = self._client.map(abs, range(count), key=keys, resources={"xbench-placeholder": 1})
         try:
-            data_name = self._send_dataset(worker, dataset)
-        except _Unusable as error:
-            while unanswered:
-                listener.answer(Answer(unanswered.pop(0), "failed", f"the worker {worker} {error}"))
-            return
-        request = messages.dumps((job, remote.read_folder(files.model)))
-        future = self._client.submit(
-            remote.run_job, self._run, data_name, task_key, request, key=task_key, workers=[worker]
-        )
+            yield futures
+        finally:
+            for future in futures:
+                future.release()
+
+    def _submit(self, worker: str, dataset: Dataset, request: bytes) -> Any:
+        data_name, key = self._send_dataset(worker, dataset), _task_key()
+        return self._client.submit(remote.run_job, self._run, data_name, key, request, key=key, workers=[worker])
+
+    def _follow(self, worker: str, future: Any, files: JobFiles, listener: Listener, unanswered: list[Any]) -> None:
+        """Pass on what the job reports until it ends."""
         try:
             while True:
                 self._pause()
                 ended = future.done()
-                for report in self._call(worker, remote.collect, task_key):
+                for report in self._call(worker, remote.collect, future.key):
                     match messages.loads(report):
                         case "answer", answer:
                             unanswered.remove(answer.level)
@@ -100,7 +123,10 @@ class ClusterExecutor:
                         case "files", log, model:
                             files.log.parent.mkdir(exist_ok=True)
                             files.log.write_bytes(log)
-                            remote.write_folder(files.model, model)
+                            try:
+                                remote.write_folder(files.model, model)
+                            except OSError as error:
+                                listener.warn(f"a model is not kept, but its results are: {error}")
                         case method, *arguments:
                             getattr(listener, method)(*arguments)
                 if ended and unanswered:
@@ -111,7 +137,7 @@ class ClusterExecutor:
             future.release()  # which is also how the worker learns to stop
 
     def _send_dataset(self, worker: str, dataset: Dataset) -> str:
-        name = f"{dataset.fingerprint}-{dataset.propensity_a}-{dataset.propensity_b}"
+        name = self._data_names.setdefault(dataset, f"data-{uuid.uuid4().hex}")
         with self._sending[worker]:
             if (worker, name) not in self._sent:
                 if not self._call(worker, _has_xbench()):
@@ -139,18 +165,18 @@ class ClusterExecutor:
         return replace(answer, measured=answer.measured | {"shared_timings": neighbours or self._jobs_per_worker > 1})
 
     @contextlib.contextmanager
-    def _free_worker(self) -> Iterator[str]:
+    def _free_slot(self) -> Iterator[tuple[str, int]]:
+        """Wait for a worker that runs fewer jobs than it may, and take a slot on the least busy."""
         with self._placing:
-            while not (free := [each for each in self._workers() if self._busy[each] < self._jobs_per_worker]):
+            while not (free := [each for each in self._workers() if len(self._busy[each]) < self._jobs_per_worker]):
                 self._pause()
-            worker = min(free, key=lambda each: self._busy[each])
-            with self._counting:
-                self._busy[worker] += 1
+            worker = min(free, key=lambda each: len(self._busy[each]))
+            slot = min(set(range(self._jobs_per_worker)) - self._busy[worker])
+            self._busy[worker].add(slot)
         try:
-            yield worker
+            yield worker, slot
         finally:
-            with self._counting:
-                self._busy[worker] -= 1
+            self._busy[worker].remove(slot)
 
     def _workers(self) -> dict[str, int]:
         """Each worker's thread count, by its address."""
@@ -165,6 +191,43 @@ class ClusterExecutor:
     def _pause(self, seconds: float = _POLL_SECONDS) -> None:
         if self._cancel.wait(seconds):
             raise Cancelled
+
+
+def _connect(settings: Settings) -> Any:
+    """A client of our own. The certificates come from the flags, the cluster or client given, or Dask's settings."""
+    try:
+        from distributed import Client, Security
+    except ImportError:
+        raise InputError("--scheduler needs Dask; install it with `pip install distributed`") from None
+    address, security = settings.scheduler, getattr(settings.scheduler, "security", None)
+    if isinstance(address, Client):
+        address = address.scheduler.address
+    address = getattr(address, "scheduler_address", address)
+    if not isinstance(address, str):
+        raise InputError(f"{address!r} is not a scheduler; give its address, or a Dask cluster or client")
+    files = {
+        "tls_ca_file": settings.tls_ca_file,
+        "tls_client_cert": settings.tls_cert,
+        "tls_client_key": settings.tls_key,
+    }
+    given = {name: str(file) for name, file in files.items() if file}
+    for file in given.values():
+        if not Path(file).is_file():
+            raise InputError(f"there is no file {file}; give the path of the cluster's certificate or key")
+    if given:
+        security = Security(**given, require_encryption=True)
+        address = address if "://" in address else f"tls://{address}"
+    try:
+        return Client(address, timeout=10, set_as_default=False, security=security)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        fix = "start `dask scheduler`"
+        if given or address.startswith("tls://"):
+            fix = "check that it runs, and give its certificates with --tls-ca-file, --tls-cert and --tls-key"
+        raise InputError(f"cannot connect to a Dask scheduler at {address} ({error}); {fix}") from error
+
+
+def _task_key() -> str:
+    return f"xbench-job-{uuid.uuid4().hex}"
 
 
 class _WorkerLost(Exception):

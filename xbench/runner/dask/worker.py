@@ -34,7 +34,7 @@ def run_job(run: str, data_name: str, task_key: str, request: bytes) -> None:
     from distributed import get_worker
 
     worker, reports = get_worker(), _ReportQueue(_reports[task_key])
-    job, model = messages.loads(request)
+    job, model, gpu = messages.loads(request)
 
     def is_cancelled() -> bool:
         # Dask cannot stop a running task. It only marks it, once its client releases it or is gone.
@@ -47,7 +47,8 @@ def run_job(run: str, data_name: str, task_key: str, request: bytes) -> None:
     files = JobFiles(Path(worker.local_directory) / "xbench", job.fit_key)
     write_folder(files.model, model)
     try:
-        LocalExecutor(1, is_cancelled, f"the worker {worker.address}").execute(job, dataset, files, reports)
+        executor = LocalExecutor(1, is_cancelled, [] if gpu is None else [gpu], f"the worker {worker.address}")
+        executor.execute(job, dataset, files, reports)
         reports.put("files", files.log.read_bytes()[-_MAX_LOG_BYTES:], {} if model else read_folder(files.model))
     except Cancelled:
         _reports.pop(task_key, None)
@@ -89,6 +90,9 @@ class _ReportQueue:
 
     def point(self, step: int, values: dict[str, float]) -> None:
         self.put("point", step, values)
+
+    def warn(self, message: str) -> None:
+        self.put("warn", message)
 
     def answer(self, answer: Answer) -> None:
         self.put("answer", answer)

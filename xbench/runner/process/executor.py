@@ -1,141 +1,235 @@
-"""Runs a job on this machine: starts the learner's process, has it fit, and takes it through the levels."""
+"""Runs a job on this machine: starts the learner's process, has it fit, and has it rank each level.
+
+Every level is ranked by the learner as the fit left it, whatever it remembers of its queries. The cheapest way is a
+fork of the fitted process. Where that is unsafe, a new process loads the saved model, or as a last resort fits again.
+"""
 
 import contextlib
 import json
 import math
+import queue
 import shutil
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from xbench import protocol
 from xbench.dataset import Dataset, Rows
 from xbench.ranking import Ranking
 from xbench.results.folder import JobFiles
 from xbench.runner.job import Answer, Job, Listener
+from xbench.runner.process.gpu import GpuMonitor
 from xbench.runner.process.handle import Failure, LearnerProcess
-from xbench.runner.process.resources import usable_cores
+from xbench.runner.process.isolation import FolderSnapshot
+from xbench.runner.process.resources import hardware, usable_cores
 from xbench.storage.atomic import replace_folder, write_json
 
 # Imports, reading the task and saving the model are not the learner's work, so they get this much on top of its limit.
 _GRACE_SECONDS = 60
+_SET_UP_SECONDS = 3600
+_LATENCY_ROWS = 500
+_COSTS_FILE = "fit-costs.json"
 
 
 class LocalExecutor:
-    def __init__(self, slots: int, cancelled: Callable[[], bool], place: str = "this machine") -> None:
+    """Runs `slots` jobs at once. With `gpus`, each running job gets one of them."""
+
+    def __init__(
+        self, slots: int, cancelled: Callable[[], bool], gpus: Sequence[int] = (), place: str = "this machine"
+    ) -> None:
         self.slots, self._cancelled, self._place = slots, cancelled, place
+        self._free_gpus: queue.SimpleQueue[int | None] = queue.SimpleQueue()
+        for gpu in gpus or [None] * slots:
+            self._free_gpus.put(gpu)
 
     def default_threads(self) -> int:
         return max(1, usable_cores() // self.slots)
 
     def execute(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener) -> None:
         files.note(f"--- {time.strftime('%F %T')}: {job.name} on {dataset.name}, seed {job.seed}")
-        if mismatch := job.code.mismatch():
+        mismatch = job.code.mismatch()
+        if mismatch:
             files.note(f"{self._place} {mismatch}")
             for level in job.levels:
                 listener.answer(Answer(level, "failed", f"{self._place} {mismatch}"))
             return
+        gpu = self._free_gpus.get()
         try:
-            self._attempt(job, dataset, files, listener, saves=True)
-        except _CrashedWhileSaving as crash:
-            files.note(f"Saving the model ended the process, so it is fitted again and not saved: {crash}")
-            self._attempt(job, dataset, files, listener, saves=False)
-
-    def _attempt(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener, saves: bool) -> None:
-        shutil.rmtree(files.scratch, ignore_errors=True)
-        for folder in (files.workdir, files.scratch / "warm-up", files.scratch / "model"):
-            folder.mkdir(parents=True, exist_ok=True)
-        process = LearnerProcess(files.log, job.threads, job.limits, listener, self._cancelled)
-        try:
-            finished = _Execution(job, dataset, files, listener, process).run(saves)
+            _Execution(job, dataset, files, listener, gpu).run(self._cancelled)
         finally:
-            process.close()
+            self._free_gpus.put(gpu)
             shutil.rmtree(files.scratch, ignore_errors=True)
-        if finished:
-            shutil.rmtree(files.workdir, ignore_errors=True)
 
 
-class _CrashedWhileSaving(Exception):
-    """Saving killed the process. The result must not be lost for that."""
+class _Restart(Exception):
+    """Saving or loading a model ended the process. The result must not be lost for that."""
 
 
 class _Execution:
-    def __init__(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener, process: LearnerProcess):
-        self.job, self.dataset, self.files, self.listener, self.process = job, dataset, files, listener, process
-        self.limit = job.limits.seconds or math.inf
+    process: LearnerProcess
 
-    def run(self, saves: bool) -> bool:
-        """Answer for every level. Returns whether there is nothing left to retry."""
-        try:
-            measured = self._start()
-            costs = self._load_model()
-            if not costs:
-                costs = self._fit()
-                costs = self._save(costs) if saves else costs
-        except Failure as failure:
-            answers = [self._give(self._failed(level, failure)) for level in self.job.levels]
-        else:
-            answers = [self._give(self._rank(level, measured | costs)) for level in self.job.levels]
-        return all(status in ("ok", "skipped") for status in answers)
+    def __init__(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener, gpu: int | None) -> None:
+        self.job, self.dataset, self.files, self.listener, self.gpu = job, dataset, files, listener, gpu
+        self.limit = job.limits.seconds or math.inf
+        self.pending = list(job.levels)
+        self.may_retry = False
+        self.costs: dict[str, Any] = {}
+        """What the first fit cost. A fit that is repeated only to isolate a level is not the learner's cost."""
+        self.unchecked: Path | None = None
+        """A saved model that has yet to show that it ranks as the fitted one does."""
+        self.model = files.model if files.model.exists() and not job.force else None
+        """A saved model that may stand in for a fit."""
+
+    def run(self, cancelled: Callable[[], bool]) -> None:
+        shutil.rmtree(self.files.scratch, ignore_errors=True)
+        if self.job.force:
+            shutil.rmtree(self.files.workdir, ignore_errors=True)
+        while self.pending:
+            with (
+                contextlib.closing(GpuMonitor(self.gpu)) as self.gpu_monitor,
+                LearnerProcess(self.files.log, self.job.threads, self.job.limits, self.listener, cancelled) as process,
+            ):
+                self.process = process
+                try:
+                    self._attempt()
+                except _Restart:
+                    continue
+                except Failure as failure:
+                    while self.pending:
+                        self._answer(self._failed(self.pending[0], failure))
+        if not self.may_retry:
+            shutil.rmtree(self.files.workdir, ignore_errors=True)
+
+    def _attempt(self) -> None:
+        """Bring one process to the fitted state, and rank as many levels with it as can be kept apart."""
+        if self.costs and not self.model:
+            self.files.note("The fitted learner is gone or has changed, and has no saved copy, so it is fitted again.")
+            shutil.rmtree(self.files.workdir, ignore_errors=True)
+        measured = self._start()
+        if not self._load():
+            self._fit()
+        measured |= self.costs
+        workdir = FolderSnapshot(self.files.workdir)
+        needs_copies = len(self.pending) > 1 or bool(self.job.keep_model and self.unchecked)
+        can_fork = needs_copies and self._request("can_fork")
+        if can_fork and self.job.keep_model:
+            with self.process.forked():
+                self._check_saved()
+            if self.process.exit_reason or not workdir.restore():
+                raise _Restart
+        while self.pending:
+            forks = can_fork and len(self.pending) > 1
+            with self.process.forked() if forks else contextlib.nullcontext():
+                self._answer(self._rank(self.pending[0], measured))
+            if not workdir.restore():  # its files may remember the queries, so only a new start will do
+                shutil.rmtree(self.files.workdir, ignore_errors=True)
+                self.unchecked = None
+                break
+            if not forks or self.process.exit_reason:
+                break
+        if (self.pending or self.job.keep_model) and not self.process.exit_reason:
+            self._check_saved()
+            workdir.restore()
+
+    def _request(self, name: str, **arguments: Any) -> Any:
+        """A request that is not timed as the learner's work."""
+        return self.process.request(name, self.limit + _GRACE_SECONDS, **arguments)
 
     def _start(self) -> dict[str, Any]:
-        job, dataset, request = self.job, self.dataset, self.process.request
+        job, dataset = self.job, self.dataset
+        warm_up_folder = self.files.scratch / "warm-up"
+        shutil.rmtree(warm_up_folder, ignore_errors=True)
+        for folder in (self.files.workdir, warm_up_folder):
+            folder.mkdir(parents=True, exist_ok=True)
         self.listener.progress("warming up", 0, 0)
-        seconds = self.limit + _GRACE_SECONDS
-        request(
-            "start", seconds, code=job.code, search_path=list(map(str, sys.path)), seed=job.seed, threads=job.threads
-        )
-        request(
+        self.process.start(job.code, job.seed, self.limit + _GRACE_SECONDS)
+        self.process.request("set_up", self.limit + _SET_UP_SECONDS)
+        self._request(
             "prepare",
-            seconds,
             train=dataset.train,
             label_space=dataset.label_space,
+            validation=dataset.validation,
+            split_keys=dataset.split_keys,
+            propensity_model=(float(dataset.propensity_a), float(dataset.propensity_b)),
             queries=protocol.trial(dataset, job.levels[0], job.seed).queries if job.transductive else None,
+            device="cpu" if self.gpu is None else f"cuda:{self.gpu}",
             workdir=str(self.files.workdir.resolve()),
         )
-        return request("warm_up", self.limit + 2, workdir=str((self.files.scratch / "warm-up").resolve()))
+        measured = self.process.request("warm_up", self.limit + 2, workdir=str(warm_up_folder.resolve()))
+        return {**measured, "hardware": hardware()}
 
-    def _fit(self) -> dict[str, Any]:
+    def _fit(self) -> None:
         self.listener.progress("fitting", 0, 0)
         self.process.peak_bytes = 0
+        started_at = time.time()
         spent = self.process.request("fit", self.limit)
-        return {
+        if self.costs:
+            return
+        self.costs = {
+            "started_at": started_at,
             "fit_seconds": spent["seconds"],
             "fit_cpu_seconds": spent["cpu_seconds"],
             "peak_memory_bytes": max(spent["peak_bytes"], self.process.peak_bytes),
+            **self.gpu_monitor.costs(),
         }
+        if self.job.force and not self.job.keep_model:  # it would rank later levels in place of this fit
+            shutil.rmtree(self.files.model, ignore_errors=True)
+        self._save()
 
-    def _save(self, costs: dict[str, Any]) -> dict[str, Any]:
-        """Add the model's size to the costs, and keep the model if that was asked for and it ranks the same."""
-        saved, seconds = self.files.scratch / "model", self.limit + _GRACE_SECONDS
+    def _save(self) -> None:
+        """Save the model, which also measures its size."""
+        folder = self.files.scratch / "model"
+        folder.mkdir(exist_ok=True)
         try:
-            self.process.request("save", seconds, folder=str(saved.resolve()))
-            costs = costs | {"model_bytes": sum(file.stat().st_size for file in saved.rglob("*") if file.is_file())}
-            if self.job.keep_model:
-                self.process.request("check_saved", seconds, folder=str(saved.resolve()))
-                write_json(saved / "fit-costs.json", costs)
-                replace_folder(saved, self.files.model)
+            self._request("save", folder=str(folder.resolve()))
         except Failure as failure:
+            shutil.rmtree(folder, ignore_errors=True)  # if it filled the disk, the result needs the room
+            self._not_saved(failure.reason)
             if self.process.exit_reason:
-                raise _CrashedWhileSaving(failure.reason) from None
-            self.files.note(f"The model could not be saved: {failure.reason}")
-        return costs
+                raise _Restart from None
+        else:
+            self.costs["model_bytes"] = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+            self.unchecked = folder
 
-    def _load_model(self) -> dict[str, Any] | None:
-        """Load a kept model, and return what its fit cost. None if there is none that loads."""
-        if not self.files.model.exists():
-            return None
+    def _check_saved(self) -> None:
+        """If the saved model ranks as the fitted one does, let it stand in for a fit, and keep it if asked to."""
+        folder, self.unchecked = self.unchecked, None
+        if folder is None:
+            return
         try:
-            costs: dict[str, Any] = json.loads((self.files.model / "fit-costs.json").read_bytes())
-            self.process.request("load", self.limit + _GRACE_SECONDS, folder=str(self.files.model.resolve()))
+            self._request("check_saved", folder=str(folder.resolve()))
+            write_json(folder / _COSTS_FILE, self.costs)
+            self.model = folder
+            if self.job.keep_model:
+                replace_folder(folder, self.files.model)
+                self.model = self.files.model
+        except (Failure, OSError) as error:
+            self._not_saved(str(error))
+
+    def _not_saved(self, reason: str) -> None:
+        self.files.note(f"The model could not be saved: {reason}")
+        if self.job.keep_model:
+            self.listener.warn(f"the model of {self.job.name} is not kept, but its results are: {reason}")
+
+    def _load(self) -> bool:
+        """Load a saved model in place of a fit, if there is one that loads."""
+        if self.model is None:
+            return False
+        try:
+            costs = json.loads((self.model / _COSTS_FILE).read_bytes())
+            self._request("load", folder=str(self.model.resolve()))
         except (Failure, OSError, ValueError) as error:
-            self.files.note(f"The kept model could not be loaded, so the learner is fitted again: {error}")
-            return None
-        return costs
+            self.files.note(f"The saved model could not be loaded, so the learner is fitted again: {error}")
+            self.model = None
+            raise _Restart from None
+        self.costs = costs
+        return True
 
     def _rank(self, level: protocol.Level, fitted: dict[str, Any]) -> Answer:
-        trial = protocol.trial(self.dataset, level, self.job.seed)
+        job, trial = self.job, protocol.trial(self.dataset, level, self.job.seed)
         measured = fitted | {"rank_seconds": 0.0, "rank_cpu_seconds": 0.0}
         stage = "ranking" if level == "given" else f"ranking at {level}%"
         ranked = self.process.peak_bytes = 0
@@ -153,21 +247,36 @@ class _Execution:
             return ranking
 
         try:
-            ranking = protocol.rank_in_batches(rank, trial.queries, trial.removed, self.job.depth, self.job.name)
+            ranking = protocol.rank_in_batches(rank, trial.queries, trial.removed, job.depth, job.name, job.batched)
         except protocol.InvalidRanking as error:
             return self._failed(level, Failure("failed", str(error)))
         except Failure as failure:
             rows = f" from row {ranked:,}, counted here from 0" if ranked else ""
-            reason = f"{self.job.name}, ranking the test rows{rows}: {failure.reason}"
+            reason = f"{job.name}, ranking the test rows{rows}: {failure.reason}"
             return self._failed(level, Failure(failure.status, reason) if failure.status == "failed" else failure)
-        with contextlib.suppress(Failure):  # its traceback is in the log, and the ranking is still good
-            measured["diagnostics"] = self.process.request("diagnostics", self.limit + _GRACE_SECONDS)
+        gpu_costs = self.gpu_monitor.costs()
+        if gpu_costs.get("gpu_memory_bytes", 0) > measured.get("gpu_memory_bytes", 0):
+            measured |= gpu_costs
+        # If these fail, the traceback is in the log, and the ranking is still good.
+        with contextlib.suppress(Failure):
+            measured["diagnostics"] = self._request("diagnostics")
+        if job.latency:
+            with contextlib.suppress(Failure):
+                measured |= self._latency(trial.queries)
         return Answer(level, "ok", ranking=ranking, measured=measured)
+
+    def _latency(self, queries: Rows) -> dict[str, float]:
+        self.listener.progress("timing single rows", 0, 0)
+        rows = np.random.default_rng(0).permutation(len(queries))[:_LATENCY_ROWS]
+        k = min(protocol.DEFAULT_DEPTH, self.dataset.label_space.size)
+        median, p99 = np.percentile(self._request("time_rows", queries=queries.take(rows), k=k), [50, 99])
+        return {"latency_median_seconds": float(median), "latency_p99_seconds": float(p99)}
 
     def _failed(self, level: protocol.Level, failure: Failure) -> Answer:
         self.files.note(f"Level {level}, {failure.status}: {failure.reason}")
         return Answer(level, failure.status, failure.reason)
 
-    def _give(self, answer: Answer) -> str:
+    def _answer(self, answer: Answer) -> None:
+        self.pending.remove(answer.level)
+        self.may_retry |= answer.status not in ("ok", "skipped")
         self.listener.answer(answer)
-        return answer.status

@@ -6,15 +6,17 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import psutil
 
 from xbench.results.record import Status
+from xbench.runner.code.bundle import Code
 from xbench.runner.job import Cancelled, Limits, Listener
 from xbench.runner.process import messages
 from xbench.util.subprocesses import Child
@@ -39,7 +41,7 @@ class Failure(Exception):
 
 
 class LearnerProcess:
-    """`close` ends the process and all that it started."""
+    """Leaving a `with` block ends the process and all that it started."""
 
     def __init__(
         self, log: Path, threads: int, limits: Limits, listener: Listener, cancelled: Callable[[], bool]
@@ -49,7 +51,9 @@ class LearnerProcess:
         self.exit_reason: Failure | Cancelled | None = None
         self._log, self._limits, self._listener, self._cancelled = log, limits, listener, cancelled
         self._deadline = math.inf
+        self._threads = threads
         self._compiling = False
+        self._waiting_pid: int | None = None
         self._closing = threading.Event()
         ours, theirs = socket.socketpair()
         with ours, theirs, log.open("ab") as output:
@@ -64,6 +68,12 @@ class LearnerProcess:
             )
         self._watchdog = threading.Thread(target=self._watch, daemon=True)
         self._watchdog.start()
+
+    def start(self, code: Code, seed: int, seconds: float) -> None:
+        """Build the learner in the process."""
+        self.request(
+            "start", seconds, code=code, search_path=list(map(str, sys.path)), seed=seed, threads=self._threads
+        )
 
     def request(self, name: str, seconds: float, **arguments: Any) -> Any:
         """Call a method of the `Worker`, which has this many seconds to answer."""
@@ -88,7 +98,19 @@ class LearnerProcess:
         finally:
             self._deadline = math.inf
 
-    def close(self) -> None:
+    @contextlib.contextmanager
+    def forked(self) -> Iterator[None]:
+        """Inside the block a fork of the process answers the requests, and what it changes is then forgotten."""
+        self._waiting_pid = self.request("fork", math.inf)
+        yield
+        with contextlib.suppress(Failure):  # `exit_reason` tells the caller
+            self.request("end_fork", math.inf)
+        self._waiting_pid = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
         self._closing.set()
         self._watchdog.join()
         for stream in (self._requests, self._replies):
@@ -106,18 +128,22 @@ class LearnerProcess:
 
     def _watch(self) -> None:
         descendants: list[psutil.Process] = []
+        listed_for = self._waiting_pid
         polls, before = 0, time.monotonic()
         while not (self._closing.wait(_POLL_SECONDS) or self.exit_reason):
             now = time.monotonic()
             if self._compiling:
                 self._deadline += now - before
-            if polls % _POLLS_PER_LISTING == 0 or not descendants:
+            if polls % _POLLS_PER_LISTING == 0 or not descendants or listed_for != self._waiting_pid:
+                listed_for = self._waiting_pid
                 with contextlib.suppress(psutil.Error, OSError):
                     descendants = psutil.Process(self._supervisor.pid).children(recursive=True)
                     if self._log.stat().st_size > _MAX_LOG_BYTES:
                         self._log.write_text("The learner's earlier output was too long to keep.\n")
             polls, before = polls + 1, now
-            self.exit_reason = self.exit_reason or self._exceeded_limit(_resident_bytes(descendants))
+            # A process that waits for its fork holds the same pages as the fork does.
+            working = [process for process in descendants if process.pid != self._waiting_pid]
+            self.exit_reason = self.exit_reason or self._exceeded_limit(_resident_bytes(working))
         self._supervisor.stop(grace_seconds=None)  # it needs time to kill the learner's descendants
 
     def _exceeded_limit(self, resident: int) -> Failure | Cancelled | None:
@@ -134,6 +160,7 @@ class LearnerProcess:
 
 def _environment(threads: int) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name != "XBENCH_DATA"}
+    inherited.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # so that CUDA numbers GPUs as nvidia-smi does
     return inherited | dict.fromkeys(_THREAD_VARIABLES, str(threads))
 
 

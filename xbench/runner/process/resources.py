@@ -1,4 +1,4 @@
-"""Measures a learner's process from inside: time, memory, versions and hardware."""
+"""Measures time, memory, versions and hardware."""
 
 import contextlib
 import ctypes
@@ -6,6 +6,7 @@ import gc
 import os
 import platform
 import re
+import resource
 import sys
 import time
 from collections.abc import Iterator
@@ -20,16 +21,19 @@ import xbench
 
 @contextlib.contextmanager
 def measuring() -> Iterator[dict[str, Any]]:
-    """Fills the dict with the block's wall seconds, CPU seconds and peak resident bytes."""
+    """Fills the dict with the block's wall seconds, CPU seconds and peak resident bytes, children's included."""
     costs: dict[str, Any] = {}
     # `ru_maxrss` cannot be reset, and starts at the parent's peak. Outside Linux the runner's polling is used.
     with contextlib.suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")
+    largest_child = _largest_child_bytes()
     wall, cpu = time.perf_counter(), _cpu_seconds()
     yield costs
     costs.update(seconds=time.perf_counter() - wall, cpu_seconds=_cpu_seconds() - cpu)
     peak = _system_value("/proc/self/status", "VmHWM")
     costs["peak_bytes"] = int(peak.split()[0]) * 1024 if peak else psutil.Process().memory_info().rss
+    if _largest_child_bytes() > largest_child:  # one that came and went between two of the runner's polls
+        costs["peak_bytes"] = max(costs["peak_bytes"], _largest_child_bytes())
 
 
 def resting_memory() -> int:
@@ -60,7 +64,15 @@ def hardware() -> dict[str, Any]:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within its affinity and its container's CPU quota."""
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def _largest_child_bytes() -> int:
+    """The peak memory of the largest descendant that has exited."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def _cpu_seconds() -> float:

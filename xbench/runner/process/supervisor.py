@@ -17,9 +17,14 @@ import psutil
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def main(channel: int) -> None:
-    if sys.platform == "linux":  # adopt orphans, so that even a child that makes itself a daemon is found
+def adopt_orphans() -> None:
+    """Make even a descendant that turns itself into a daemon stay a descendant of this process."""
+    if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def main(channel: int) -> None:
+    adopt_orphans()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     command = [sys.executable, "-P", "-u", "-X", "faulthandler", "-m", "xbench.runner.process.worker", str(channel)]
     worker = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[channel], process_group=0)
@@ -28,15 +33,16 @@ def main(channel: int) -> None:
         while worker.poll() is None and not select.select([sys.stdin], [], [], 0.05)[0]:
             pass
     finally:
-        _end_descendants(worker)
+        descendants = psutil.Process().children(recursive=True)  # first, for systems where orphans are not adopted
+        with contextlib.suppress(OSError):
+            os.killpg(worker.pid, signal.SIGKILL)
+        worker.wait()
+        kill_descendants(descendants)
     sys.exit(worker.returncode if worker.returncode >= 0 else 128 - worker.returncode)
 
 
-def _end_descendants(worker: subprocess.Popen[bytes]) -> None:
-    descendants = psutil.Process().children(recursive=True)
-    with contextlib.suppress(OSError):
-        os.killpg(worker.pid, signal.SIGKILL)
-    worker.wait()
+def kill_descendants(known: list[psutil.Process] | None = None) -> None:
+    descendants = known or psutil.Process().children(recursive=True)
     while descendants:  # repeat, as one may have forked in the meantime
         for process in descendants:
             with contextlib.suppress(psutil.Error):

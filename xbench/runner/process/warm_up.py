@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from xbench.dataset import LabelSpace, Rows
-from xbench.learner import Learner, Task
+from xbench.learner import Learner
 from xbench.matrices import keep_entries
+from xbench.task import Task
 
 _ROWS = 256
 
@@ -27,7 +28,7 @@ def warm_up(learner: Learner, task: Task, workdir: Path) -> None:
     queries = sample_queries(train)
     given = None if task.queries is None else queries
     copy = deepcopy(learner)
-    copy.fit(Task(train, _label_subset(task.label_space, used), queries=given, workdir=workdir))
+    copy.fit(Task(train, _label_subset(task.label_space, used), queries=given, workdir=workdir, device=task.device))
     copy.rank(queries, min(20, len(used)))
 
 

@@ -17,14 +17,18 @@ from typing import Any
 
 import numpy as np
 
-from xbench.dataset import LabelSpace, Rows
+from xbench.dataset import LabelSpace, Rows, SplitKeys
 from xbench.errors import Unsupported
-from xbench.learner import Task, ignore
 from xbench.ranking import Ranking
 from xbench.runner.code.bundle import Code
-from xbench.runner.process import messages, resources
+from xbench.runner.process import isolation, messages, resources
+from xbench.runner.process.supervisor import adopt_orphans, kill_descendants
 from xbench.runner.process.warm_up import sample_queries, warm_up, watching_compiler
-from xbench.specs.parse import learners_within
+from xbench.specs.parse import fresh_copy, learners_within
+from xbench.task import Task, ignore
+
+_LATENCY_SECONDS, _LATENCY_MIN_ROWS = 10, 5
+_FORK_IS_DONE = 117  # an exit status that a learner is unlikely to use
 
 
 class Worker:
@@ -50,11 +54,24 @@ class Worker:
     def start(self, code: Code, search_path: list[str], seed: int, threads: int) -> None:
         sys.path += [folder for folder in search_path if folder not in sys.path]
         self._packages = code.packages
-        self._learner = code.load_learner()
-        for learner in learners_within(self._learner):
-            learner.random_state, learner.n_jobs = seed, threads
+        # Built again, so that a `__post_init__` that uses the seed gets the run's.
+        self._learner = fresh_copy(code.load_learner(), random_state=seed, n_jobs=threads)
 
-    def prepare(self, train: Rows, label_space: LabelSpace, queries: Rows | None, workdir: str) -> None:
+    def set_up(self) -> None:
+        for learner in learners_within(self._learner):
+            learner.set_up()
+
+    def prepare(
+        self,
+        train: Rows,
+        label_space: LabelSpace,
+        validation: Rows | None,
+        split_keys: SplitKeys | None,
+        propensity_model: tuple[float, float],
+        queries: Rows | None,
+        device: str,
+        workdir: str,
+    ) -> None:
         self._task = Task(
             train,
             label_space,
@@ -62,6 +79,10 @@ class Worker:
             progress=_Notifier(self._progress),
             log=_Notifier(self._log),
             workdir=Path(workdir),
+            device=device,
+            validation=validation,
+            split_keys=split_keys,
+            _propensity_model=propensity_model,
         )
 
     def warm_up(self, workdir: str) -> dict[str, Any]:
@@ -74,10 +95,10 @@ class Worker:
         return {
             "resting_memory_bytes": resources.resting_memory(),
             "versions": resources.versions(self._packages),
-            "hardware": resources.hardware(),
         }
 
     def fit(self) -> dict[str, Any]:
+        adopt_orphans()  # so that their CPU time is counted
         with resources.measuring() as spent:
             self._learner.fit(self._task)
         return spent
@@ -94,7 +115,26 @@ class Worker:
     def load(self, folder: str) -> None:
         threads = self._learner.n_jobs
         self._learner = type(self._learner).load(Path(folder))
-        self._learner.n_jobs = threads
+        for learner in learners_within(self._learner):
+            learner.n_jobs = threads
+
+    def can_fork(self) -> bool:
+        return isolation.can_fork()
+
+    def fork(self) -> int | None:
+        """The fork answers this request, with its parent's id, and all others until `end_fork`, which we answer."""
+        pid = isolation.fork()
+        if pid == 0:
+            adopt_orphans()
+            return os.getppid()
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        if status != _FORK_IS_DONE:  # it crashed, and the runner learns how from our own status
+            os._exit(status if status >= 0 else 128 - status)
+        return None
+
+    def end_fork(self) -> None:
+        kill_descendants()
+        os._exit(_FORK_IS_DONE)
 
     def rank(self, queries: Rows, k: int) -> tuple[Ranking, dict[str, Any]]:
         with resources.measuring() as spent:
@@ -102,6 +142,19 @@ class Worker:
         if not isinstance(ranking, Ranking):
             raise TypeError(f"rank() gave a {type(ranking).__name__}, not a Ranking; use xbench.Ranking.from_scores")
         return replace(ranking), spent
+
+    def time_rows(self, queries: Rows, k: int) -> list[float]:
+        """The seconds to rank each row alone. A slow learner gets fewer rows."""
+        self._learner.rank(queries.take(slice(1)), k)  # one row may take a path that is not compiled yet
+        seconds: list[float] = []
+        for number in range(len(queries)):
+            row = queries.take(slice(number, number + 1))
+            started = time.perf_counter()
+            self._learner.rank(row, k)
+            seconds.append(time.perf_counter() - started)
+            if len(seconds) >= _LATENCY_MIN_ROWS and sum(seconds) > _LATENCY_SECONDS:
+                break
+        return seconds
 
     def diagnostics(self) -> dict[str, Any]:
         return {str(name): _plain(value) for name, value in self._learner.diagnostics().items()}

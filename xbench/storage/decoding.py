@@ -1,3 +1,0 @@
-from xbench.storage.streams import read_toml
-
-__all__ = ["read_toml"]
