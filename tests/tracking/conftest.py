@@ -7,6 +7,7 @@ import xbench.report
 def tracking_is_on(monkeypatch):
     monkeypatch.delenv("XBENCH_MLFLOW", raising=False)
     monkeypatch.delenv("MLFLOW_EXPERIMENT_NAME", raising=False)
+    monkeypatch.delenv("MLFLOW_EXPERIMENT_ID", raising=False)
     monkeypatch.setenv("MLFLOW_SQLALCHEMYSTORE_POOLCLASS", "NullPool")
 
 

@@ -13,25 +13,27 @@ from xbench.results.record import Result, digest
 from xbench.results.stored_dataset import describe
 
 DATASET = easy_dataset(rows=60, test_rows=30)
+OTHER = easy_dataset(rows=60, test_rows=30, seed=1, name="other")
 
 
-def result(variant="alpha", reveal=0, seed=0, params=None, **fields):
+def result(variant="alpha", reveal=0, seed=0, params=None, data=DATASET, **fields):
     params = {"trees": 50} if params is None else params
-    record = {"learner": variant, "fit_seconds": 1.5, "depth": 5, **describe(DATASET), **fields}
-    return Result(
-        variant=variant, reveal=reveal, seed=seed, params=params, key=digest(variant, reveal, seed, params), **record
-    )
+    record = {"learner": variant, "fit_seconds": 1.5, "depth": 5, **describe(data), **fields}
+    extra = [] if data is DATASET and "code" not in fields else [data.fingerprint, fields.get("code")]
+    key = digest(variant, reveal, seed, params, *extra)
+    return Result(variant=variant, reveal=reveal, seed=seed, params=params, key=key, **record)
 
 
 def add(folder, *arguments, **fields):
     """Store a result with a random ranking, and its true scores."""
     folder = ResultsFolder.create(folder)
-    folder.add_dataset(DATASET)
+    data = fields.get("data", DATASET)
+    folder.add_dataset(data)
     blank = result(*arguments, **fields)
     if blank.status != "ok":
         return folder.add(blank)
-    scores = np.random.default_rng(int(blank.key, 16)).random(DATASET.test.labels.shape)
-    ranking = xbench.Ranking.from_scores(scores + 0.3 * DATASET.test.labels.toarray(), 5)
+    scores = np.random.default_rng(int(blank.key, 16)).random(data.test.labels.shape)
+    ranking = xbench.Ranking.from_scores(scores + 0.3 * data.test.labels.toarray(), 5)
     metrics = scoring.score(folder.dataset(blank.fingerprint).outcome(blank, ranking), ["P@1", "PSP@5"])
     return folder.add(result(*arguments, **fields, metrics=metrics), ranking)
 

@@ -9,12 +9,13 @@ import sqlite3
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mlflow import MlflowClient
+from mlflow import MlflowClient, MlflowException
 from mlflow.utils.validation import _validate_metric_name
 
-from tests.tracking.folders import DATASET, add, client_of, history, log_point, runs_of
+from tests.tracking.folders import DATASET, OTHER, add, client_of, history, log_point, runs_of
+from xbench import InputError
 from xbench.results.folder import ResultsFolder
-from xbench.tracking import names, reconcile
+from xbench.tracking import names, reconcile, views
 from xbench.tracking.desired_state import DesiredState
 from xbench.tracking.target import Target
 
@@ -29,17 +30,17 @@ def is_synced(folder):
     return Target.of(folder).is_synced(DesiredState.of(folder).stamp)
 
 
-def synced(folder, closing=False):
+def synced(folder, closing=False, read=True):
     (folder / "mlflow").mkdir(exist_ok=True)
     Target.of(folder).report_path(DesiredState.of(folder).report_stamp).write_text("<p>report</p>")
     reconcile.reconcile(FromAnywhere.of(folder), closing)
     assert is_synced(folder) or not ResultsFolder(folder).results()
-    return runs_of(client_of(folder))
+    return runs_of(client_of(folder)) if read else None
 
 
 def test_a_series_is_one_run_with_all_its_levels(tmp_path):
     results = [add(tmp_path, "alpha", level, params={"trees": 5, "C": level, "learner": "inner"}) for level in (0, 40)]
-    add(tmp_path, "alpha", seed=1)
+    add(tmp_path, "alpha", seed=1, params=results[0].params)
     add(tmp_path, "beta", status="timeout", reason="too slow", fit_seconds=None)
     run, other_seed, failed = synced(tmp_path)
 
@@ -200,3 +201,119 @@ def test_folders_share_one_experiment_without_touching_each_other(tmp_path, monk
     assert len(before) == 2
     assert {run.info.run_id for run in after} == before
     assert str(tmp_path / "moved/rankings") in {run.data.tags["rankings"] for run in after}
+
+
+@pytest.fixture
+def shared(tmp_path, monkeypatch):
+    """A client of the user's own store."""
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/shared.db")
+    add(tmp_path / "own")
+    with monkeypatch.context() as patch:
+        patch.delenv("MLFLOW_TRACKING_URI")
+        synced(tmp_path / "own")
+    shutil.copy(tmp_path / "own/mlflow.db", tmp_path / "shared.db")  # quicker than making one
+    monkeypatch.chdir(tmp_path)
+    add(tmp_path / "seed")
+    synced(tmp_path / "seed", read=False)
+    return MlflowClient(f"sqlite:///{tmp_path}/shared.db")
+
+
+def test_the_duration_is_the_learners_own_time(tmp_path):
+    for level in (0, 40):
+        add(tmp_path, "once", level, fit_seconds=100.0, rank_seconds=2.0, started_at=1.7e9 + level)
+        add(tmp_path, "per level", level, fit_seconds=100.0, rank_seconds=2.0, started_at=1.7e9, transductive=True)
+    assert [(run.info.start_time, run.info.end_time) for run in synced(tmp_path)] == [
+        (1.7e12, 1.7e12 + 104_000),
+        (1.7e12, 1.7e12 + 204_000),
+    ]
+    add(tmp_path, "once", 80, fit_seconds=90.0, rank_seconds=0.5)  # a later run had to fit again
+    assert synced(tmp_path)[0].info.end_time == 1.7e12 + 194_500
+
+
+def test_doubts_are_shown_and_another_machines_costs_are_not(tmp_path):
+    add(tmp_path, merged_from="theirs", doubts=["Rows repeat."])
+    (run,) = synced(tmp_path)
+    assert (run.data.tags["merged_from"], run.data.tags["doubts"]) == ("theirs", "Rows repeat.")
+    assert sorted(run.data.metrics) == ["PSP_at_5", "P_at_1", "reveal_0/PSP_at_5", "reveal_0/P_at_1"]
+
+
+@pytest.mark.parametrize("store", ["own", "shared"])
+def test_superseded_results_leave_the_comparison(tmp_path, store, request):
+    folder = tmp_path / "results"
+    client = request.getfixturevalue("shared") if store == "shared" else None
+    ResultsFolder.create(folder)
+    log_point(folder, 0, {"loss": 1.0})
+    add(folder, seed=0, code="old")
+    add(folder, seed=1, code="old")
+    add(folder, reveal=40, seed=1, code="old", status="failed")
+    synced(folder, read=False)
+    new = add(folder, seed=1, code="new")
+    synced(folder, read=False)
+    (run,) = runs_of(client or client_of(folder), Target.of(folder).experiment)
+    assert (run.data.params["seed"], run.data.tags["code"], run.info.status) == ("1", "new", "FINISHED")
+    assert run.data.metrics["reveal_0/PSP_at_5"] == new.metrics["PSP@5"]
+    assert "reveal_40/ranking" not in run.data.tags
+
+
+def test_an_experiment_is_chosen_by_its_id(tmp_path, shared, monkeypatch):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", shared.create_experiment("theirs"))
+    assert not is_synced(tmp_path / "seed")
+    synced(tmp_path / "seed", read=False)
+    assert len(runs_of(shared, "theirs")) == 1
+
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "another")
+    with pytest.raises(InputError, match="unset one"):
+        synced(tmp_path / "seed")
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", "999")
+    with pytest.raises(MlflowException, match="id=999"):
+        synced(tmp_path / "seed")
+
+
+@pytest.mark.parametrize("uri", ["databricks", "databricks://profile"])
+def test_on_databricks_the_experiments_name_is_a_path(tmp_path, monkeypatch, uri):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    assert Target.of(tmp_path).experiment.startswith("/Shared/xbench ")
+    for name, used in [("team", "/Shared/team"), ("/Users/me/x", "/Users/me/x")]:
+        monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", name)
+        assert Target.of(tmp_path).experiment == used
+
+
+def test_a_refused_run_stops_no_other_and_is_tried_again(tmp_path, monkeypatch):
+    add(tmp_path, "alpha", params={"long": "x" * 4000})
+    add(tmp_path, "beta")
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRUNCATE_LONG_VALUES", "false")
+        patch.setattr("mlflow.utils.validation.MAX_PARAM_VAL_LENGTH", 500)  # as in older servers
+        (missing,) = reconcile.reconcile(FromAnywhere.of(tmp_path), False)["missing"]
+    assert "alpha on easy" in missing
+    assert [run.info.status for run in runs_of(client_of(tmp_path))] == ["RUNNING", "FINISHED"]
+    assert [run.info.status for run in synced(tmp_path)] == ["FINISHED", "FINISHED"]
+
+
+def test_a_failed_upload_does_not_count_as_synced(tmp_path):
+    add(tmp_path)
+    synced(tmp_path)
+    add(tmp_path, "beta")
+    shutil.rmtree(tmp_path / "mlflow/artifacts")
+    (tmp_path / "mlflow/artifacts").write_text("in the way")
+    Target.of(tmp_path).report_path(DesiredState.of(tmp_path).report_stamp).write_text("new")
+    (missing,) = reconcile.reconcile(FromAnywhere.of(tmp_path), False)["missing"]
+    assert missing.startswith("the report") and not is_synced(tmp_path)
+    assert len(runs_of(client_of(tmp_path))) == 2
+
+
+def test_data_sets_that_cannot_be_compared_never_share_a_link(tmp_path):
+    results = [
+        add(tmp_path),
+        add(tmp_path, "beta"),
+        add(tmp_path, "gamma", propensity_a=0.6),
+        add(tmp_path, data=OTHER),
+    ]
+    experiment = synced(tmp_path)[0].info.experiment_id
+    client = client_of(tmp_path)
+    shown = []
+    for pages in views.links("http://127.0.0.1", experiment, results).values():
+        key = pages["table"].rpartition("=")[2]
+        view = json.loads(client.get_experiment(experiment).tags[f"mlflow.sharedViewState.{key}"])
+        shown.append(len(client.search_runs([experiment], view["searchFilter"])))
+    assert shown == [2, 1, 1]

@@ -14,9 +14,11 @@ import pytest
 from mlflow import MlflowClient
 
 from tests.browser import page  # noqa: F401
-from tests.tracking.folders import add, history, runs_of
+from tests.tracking.folders import OTHER, add, history, runs_of
 from tests.tracking.test_tracker import eventually
 from xbench.tracking import Tracker, sync
+from xbench.tracking.desired_state import DesiredState
+from xbench.tracking.reconcile import reconcile
 from xbench.tracking.target import Target
 
 TREES = {"alpha": 11, "<i>beta": 22}
@@ -28,10 +30,12 @@ def ui(tmp_path_factory):
     results = [
         add(folder, name, level, params={"trees": trees}) for name, trees in TREES.items() for level in (0, 40, 80)
     ]
+    add(folder, "elsewhere", data=OTHER)
     command = [sys.executable, "-m", "xbench", "ui", folder, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            table, charts = (process.stdout.readline().split()[-1] for _ in range(2))
+            first, table, charts, second, _, _ = (process.stdout.readline().split()[-1] for _ in range(6))
+            assert (first, second) == ("easy", "other")
             servers = psutil.Process(process.pid).children(recursive=True)
             yield SimpleNamespace(
                 table=table, charts=charts, results=results, port=urlsplit(table).port, servers=servers
@@ -48,6 +52,9 @@ def proxy(ui, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def forward(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.command == "PUT" and server.refuses_uploads:
+                self.send_error(403)
+                return
             server.writes -= self.command != "GET"
             upstream = HTTPConnection("127.0.0.1", ui.port)
             # The first request to fail does reach MLflow, as when only the answer is lost.
@@ -62,6 +69,7 @@ def proxy(ui, monkeypatch):
         do_GET = do_POST = do_PUT = forward
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.writes, server.refuses_uploads = 10**6, False
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "120")  # a busy machine must not pass for a slow server
@@ -79,6 +87,7 @@ def test_the_links_open_on_the_comparison(ui, page):  # noqa: F811
         row = page.locator(".ag-center-cols-container .ag-row", has_text=result.learner)
         row.get_by_text(str(result.metrics["PSP@5"])[:8]).first.wait_for()
         assert result.dataset in row.inner_text()
+    assert page.locator(".ag-center-cols-container .ag-row").count() == len(TREES)
 
     page.goto("about:blank")
     page.goto(ui.charts)
@@ -95,7 +104,7 @@ def test_the_links_open_on_the_comparison(ui, page):  # noqa: F811
 def test_after_503_half_way_the_next_run_fills_in_the_rest(ui, proxy, tmp_path, reports, warnings, cli):
     results = [add(tmp_path, name, level) for name in ("a", "b", "c") for level in (0, 40)]
     client, experiment = MlflowClient(f"http://127.0.0.1:{ui.port}"), Target.of(tmp_path).experiment
-    proxy.writes = 8
+    proxy.writes = 7
     with Tracker(tmp_path):
         eventually(lambda: warnings)  # during the run, not at its end
     assert len(warnings) == 1 and "503" in warnings[0]
@@ -112,6 +121,30 @@ def test_after_503_half_way_the_next_run_fills_in_the_rest(ui, proxy, tmp_path, 
     assert (status, out.count(f"http://127.0.0.1:{proxy.server_port}/#/experiments/")) == (0, 2)
     assert "restored" in warnings[1]
     assert len(runs_of(client, experiment)) == 3
+
+
+def test_a_server_that_refuses_uploads_gets_the_rest_and_the_report_later(ui, proxy, tmp_path, monkeypatch):
+    client = MlflowClient(f"http://127.0.0.1:{ui.port}")
+    experiment = client.create_experiment("by id")
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", experiment)
+    monkeypatch.setenv("MLFLOW_ENABLE_ASYNC_LOGGING", "true")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    add(tmp_path, "a")
+    add(tmp_path, "b")
+    target = Target.of(tmp_path)
+    target.report_path(DesiredState.of(tmp_path).report_stamp).write_text("<p>report</p>")
+
+    proxy.refuses_uploads = True
+    (missing,) = reconcile(target, closing=True)["missing"]
+    assert "the report" in missing and "403" in missing
+    runs = runs_of(client, "by id")
+    assert [(run.info.status, "P_at_1" in run.data.metrics) for run in runs] == [("FINISHED", True)] * 2
+    assert any("sharedViewState" in name for name in client.get_experiment(experiment).tags)
+    assert "mlflow.note.content" not in client.get_experiment(experiment).tags
+
+    proxy.refuses_uploads = False
+    assert not reconcile(target, closing=True)["missing"]
+    assert [file.path for run in runs for file in client.list_artifacts(run.info.run_id)] == ["report.html"]
 
 
 def test_ui_refuses_a_missing_folder_and_a_busy_port(cli, tmp_path):

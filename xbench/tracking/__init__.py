@@ -2,6 +2,4 @@
 
 from xbench.tracking.tracker import Tracker, sync
 
-Mirror = Tracker
-
 __all__ = ["Tracker", "sync"]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,9 +17,20 @@ from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result, digest
 from xbench.tracking import names
 
-_COSTS = ("fit_seconds", "fit_cpu_seconds", "rank_seconds", "rank_cpu_seconds", "peak_memory_bytes", "model_bytes")
+_COSTS = (
+    "fit_seconds",
+    "fit_cpu_seconds",
+    "rank_seconds",
+    "rank_cpu_seconds",
+    "peak_memory_bytes",
+    "model_bytes",
+    "latency_median_seconds",
+    "latency_p99_seconds",
+    "gpu_memory_bytes",
+)
 _SERIES_FIELDS = ("learner", "variant", "dataset", "fingerprint", "seed")
 _RESULT_FIELDS = ("propensity_a", "propensity_b", "filtered")
+_TAG_FIELDS = ("transductive", "threads", "code", "suite", "fold")
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
 
 
@@ -40,6 +52,7 @@ class Curve:
     origin: str
     """A hash of the first point, which has a time: it changes when the fit restarts."""
     size: int
+    modified: float
 
     @classmethod
     def open(cls, path: Path) -> Self | None:
@@ -47,11 +60,13 @@ class Curve:
         try:
             with path.open("rb") as file:
                 header, first = json.loads(file.readline()), file.readline()
-                size = file.seek(0, 2)
+                status = os.fstat(file.fileno())
             header = {name: header[name] for name in ("dataset", "fingerprint", "learner", "variant", "seed")}
         except (OSError, *_MALFORMED):
             return None
-        return cls(path, header, digest(first.hex()), size) if first.endswith(b"\n") else None
+        return (
+            cls(path, header, digest(first.hex()), status.st_size, status.st_mtime) if first.endswith(b"\n") else None
+        )
 
     def points_after(self, offset: int) -> tuple[list[Point], int]:
         """Return the points on the complete lines after a byte offset, and the offset to continue from."""
@@ -78,11 +93,14 @@ class Run:
     shape: dict[str, int] | None = None
     status: str = "RUNNING"
     curve: Curve | None = None
+    start_milliseconds: int | None = None
+    seconds: float = 0.0
+    """The learner's own time, which MLflow shows as the run's Duration."""
 
     @cached_property
     def stamp(self) -> str:
         curve = self.curve and (self.curve.origin, self.curve.size)
-        return digest(self.name, self.params, self.metrics, self.tags, self.status, curve)
+        return digest(self.name, self.params, self.metrics, self.tags, self.status, curve, self.seconds)
 
 
 @dataclass(frozen=True)
@@ -92,21 +110,29 @@ class DesiredState:
     results: list[Result]
     series: dict[str, Run]
     trials: dict[str, Run]
+    superseded: set[str]
+    """The ids of series whose results all come from code or parameters that have since been replaced."""
 
     @classmethod
     def of(cls, path: Path) -> Self:
         folder = ResultsFolder(path)
-        results = folder.results()
+        records = folder.records()
+        results = records.current
         grouped: dict[str, dict[Any, Result]] = defaultdict(dict)
         for result in results:
             grouped[result.series_id][result.reveal] = result
         curves = {name: Curve.open(file) for name, file in folder.curve_paths().items()}
+        superseded = {old.series_id for old in records.superseded} - grouped.keys()
+        for old in records.superseded:
+            curve = curves.get(old.series_id)
+            if old.series_id in superseded and curve and curve.modified <= old.recorded_at:
+                del curves[old.series_id]  # it is the old fit's, not that of one in progress
         series = {name: _still_fitting(curve) for name, curve in curves.items() if curve}
         palette = looks(result.variant for result in results)
         for name, levels in grouped.items():
             ordered = [levels[level] for level in ascending(levels)]
             series[name] = _series(ordered, curves.get(name), folder, palette[ordered[0].variant].colour)
-        return cls(results, series, dict(_trials(folder)))
+        return cls(results, series, dict(_trials(folder)), superseded)
 
     @cached_property
     def stamp(self) -> str:
@@ -131,13 +157,14 @@ def _series(results: Sequence[Result], curve: Curve | None, folder: ResultsFolde
     identity = {name: getattr(newest, name) for name in _SERIES_FIELDS + _RESULT_FIELDS}
     metrics: dict[str, float] = {}
     by_level = []
-    tags = {
-        "rankings": str(folder.ranking_path(newest.key).parent),
-        "transductive": newest.transductive,
-        "threads": newest.threads,
-    }
+    tags = {name: getattr(newest, name) for name in _TAG_FIELDS}
+    tags["rankings"] = str(folder.ranking_path(newest.key).parent)
+    tags["doubts"] = " ".join(dict.fromkeys(doubt for result in results for doubt in result.doubts))
+    tags["merged_from"] = next((result.merged_from for result in results if result.merged_from), None)
     for result in results:
-        figures = _finite(result.metrics | {f"cost/{name}": getattr(result, name) for name in _COSTS})
+        # Costs from another machine would be charted beside ours as if they could be compared.
+        costs = {} if result.merged_from else {f"cost/{name}": getattr(result, name) for name in _COSTS}
+        figures = _finite(result.metrics | costs)
         diagnostics = _finite({f"diagnostics/{name}": value for name, value in result.diagnostics.items()})
         metrics |= {names.at_level(result.reveal, name): value for name, value in (figures | diagnostics).items()}
         if result.reveal != "given":
@@ -152,11 +179,19 @@ def _series(results: Sequence[Result], curve: Curve | None, folder: ResultsFolde
         params=_params(identity) | _settings(results, identity),
         metrics=metrics,
         by_level=by_level,
-        tags={name: names.text(value) for name, value in tags.items()},
+        tags={name: "" if value is None else names.text(value) for name, value in tags.items()},
         shape=newest.shape,
         status="FINISHED" if worst.status in ("ok", "skipped") else "FAILED",
         curve=curve,
+        start_milliseconds=int(1000 * min(result.started_at or result.recorded_at for result in results)),
+        seconds=_learner_seconds(results),
     )
+
+
+def _learner_seconds(results: Sequence[Result]) -> float:
+    """Levels that share a fit all record its time, which counts once."""
+    fits = {digest(each.fit_seconds, each.params, each.transductive and str(each.reveal)): each for each in results}
+    return sum(each.fit_seconds or 0 for each in fits.values()) + sum(each.rank_seconds or 0 for each in results)
 
 
 def _settings(results: Sequence[Result], taken: Mapping[str, Any]) -> dict[str, str]:
@@ -187,6 +222,7 @@ def _trial(trial: Mapping[str, Any]) -> Run:
         metrics=_finite({f"validation/{names.key(trial['metric'])}": trial["value"]}),
         tags={"status": names.text(trial["status"]), "reason": names.text(trial["reason"] or "")},
         status="FINISHED" if trial["status"] in ("ok", "skipped") else "FAILED",
+        seconds=float(trial.get("seconds") or 0),
     )
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import sqlite3
+import uuid
 from importlib.metadata import version
 from pathlib import Path
 
@@ -66,11 +67,9 @@ def _blank_store(target: Target) -> Path:
 
 def _create(path: Path) -> Path:
     """Make a store under a lock and a temporary name: a second maker, or a kill half-way, would leave it unusable."""
-    partial = f"{path.stem}.partial"
+    partial = f".{uuid.uuid4().hex}.partial"
     with FileLock(path.with_name(f".{path.name}.lock")), contextlib.chdir(path.parent):
         if not (path.exists() and _is_database(path)):
-            for leftover in (partial, f"{partial}-journal"):
-                Path(leftover).unlink(missing_ok=True)
             MlflowClient(f"sqlite:///{partial}")  # it makes its tables on first opening a store
             Path(partial).replace(path)
     return path

@@ -18,6 +18,7 @@ _SQLITE = "sqlite:///"
 _DEFAULT_SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     # By default a server that is down blocks the client for minutes.
@@ -35,6 +36,8 @@ class Target:
     owner: str
     """Distinguishes this folder's runs from those of other folders in the same store."""
     experiment: str
+    experiment_id: str | None
+    """If set, it chooses the experiment in place of the name."""
 
     @classmethod
     def of(cls, folder: Path) -> Self:
@@ -44,7 +47,14 @@ class Target:
             uri = None
         owner = _identity(folder) if uri else "own"
         default = f"xbench {owner}" if uri else "xbench"
-        return cls(folder, uri, owner, os.environ.get("MLFLOW_EXPERIMENT_NAME") or default)
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or default
+        if _is_databricks(uri) and not name.startswith("/"):
+            name = f"/Shared/{name}"  # there an experiment's name is its path in the workspace
+        return cls(folder, uri, owner, name, os.environ.get("MLFLOW_EXPERIMENT_ID") or None)
+
+    @property
+    def is_databricks(self) -> bool:
+        return _is_databricks(self.users_uri)
 
     @property
     def uri(self) -> str:
@@ -58,10 +68,6 @@ class Target:
     @property
     def sqlite_path(self) -> Path | None:
         return _sqlite_path(self.users_uri) if self.users_uri else self.folder / OWN_STORE
-
-    @property
-    def trials_experiment(self) -> str:
-        return f"{self.experiment} trials"
 
     @property
     def files(self) -> Path:
@@ -89,10 +95,10 @@ class Target:
 
     def _sync_record(self, stamp: str, store: Path) -> list[object]:
         status = store.stat()
-        return [stamp, self.experiment, str(store), status.st_size, status.st_mtime_ns]
+        return [stamp, self.experiment, self.experiment_id, str(store), status.st_size, status.st_mtime_ns]
 
     def __str__(self) -> str:
-        return without_passwords(self.users_uri or str(self.sqlite_path))
+        return _without_passwords(self.users_uri or str(self.sqlite_path))
 
 
 def environment() -> dict[str, str]:
@@ -100,7 +106,19 @@ def environment() -> dict[str, str]:
     return _DEFAULT_SETTINGS | dict(os.environ)
 
 
-def without_passwords(text: str) -> str:
+def root_cause(error: BaseException) -> str:
+    """The innermost reason, such as "Connection refused": the outer ones bury it in a paragraph."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    message = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return _without_passwords(" ".join(message.split()))[:200]
+
+
+def _is_databricks(uri: str | None) -> bool:
+    return uri is not None and uri.partition("://")[0] == "databricks"
+
+
+def _without_passwords(text: str) -> str:
     return re.sub(r"://[^/\s]*@", "://", text)
 
 

@@ -112,8 +112,14 @@ class Tracker:
                 f"cannot sync to MLflow at {target} ({answer['error']}); "
                 "the results are saved, and the next run fills in what is missing"
             )
+        elif answer["missing"]:
+            first, *others = answer["missing"]
+            more = f", and {len(others)} more" if others else ""
+            self._warn(
+                f"MLflow at {target} did not take {first}{more}; the rest is synced, and the next run tries again"
+            )
         elif answer["restored"]:
-            self._warn(f"the MLflow experiment '{target.experiment}' had been deleted, and is now restored")
+            self._warn(f"the MLflow experiment '{answer['name']}' had been deleted, and is now restored")
 
     def _warn(self, message: str) -> None:
         if not self._warned:

@@ -4,11 +4,12 @@ MLflow does not document the views' format. If it changes, the links open on its
 """
 
 import json
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xbench.protocol import Level, ascending
-from xbench.results.record import Result
+from xbench.results.record import Result, digest
 from xbench.tracking import names
 
 REPORT_TITLE = "[The report of these results]"
@@ -16,11 +17,16 @@ _HEADLINES = ("P@1", "PSP@5")
 _MAX_CHARTS = 12  # older servers hold 5,000 characters in a tag
 
 
-def links(server: str, experiment: str) -> dict[str, str]:
+def links(server: str, experiment: str, results: Sequence[Result]) -> dict[str, dict[str, str]]:
+    """The addresses of a `table` and of `charts`, by data set. With no results yet, they show the whole experiment."""
     runs = f"{server.rstrip('/')}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+    pages = {
+        title: (f"{runs}&viewStateShareKey={key}", f"{runs}&viewStateShareKey={key}-charts")
+        for key, title in _titles(_by_dataset(results)).items()
+    }
     return {
-        "table": f"{runs}&viewStateShareKey=xbench",
-        "charts": f"{runs}&viewStateShareKey=xbench-charts&compareRunsMode=CHART",
+        title: {"table": table, "charts": f"{charts}&compareRunsMode=CHART"}
+        for title, (table, charts) in (pages or {"all runs": (runs, runs)}).items()
     }
 
 
@@ -30,23 +36,51 @@ def report_link(experiment: str, run: str) -> str:
 
 
 def view_tags(results: Sequence[Result]) -> dict[str, str]:
-    """The experiment's tags that hold the views."""
-    metrics = list(dict.fromkeys(name for result in results for name in result.metrics))
-    headlines = [name for name in _HEADLINES if name in metrics] or metrics[:2]
-    levels = ascending(result.reveal for result in results if result.metrics)
-    table = _table(headlines, list(dict.fromkeys(levels[:1] + levels[-1:])))
-    views = {"xbench": table, "xbench-charts": table | _charts(list(dict.fromkeys(headlines + metrics)), levels)}
-    return {f"mlflow.sharedViewState.{name}": json.dumps(view) for name, view in views.items()}
+    """The experiment's tags that hold the views: two for each data set."""
+    views = {}
+    for key, own in _by_dataset(results).items():
+        metrics = list(dict.fromkeys(name for result in own for name in result.metrics))
+        headlines = [name for name in _HEADLINES if name in metrics] or metrics[:2]
+        levels = ascending(result.reveal for result in own if result.metrics)
+        lower_is_better = {name for result in own for name in result.lower_is_better}
+        views[key] = _table(headlines, list(dict.fromkeys(levels[:1] + levels[-1:])), lower_is_better) | _filter(own[0])
+        views[f"{key}-charts"] = views[key] | _charts(list(dict.fromkeys(headlines + metrics)), levels)
+    return {f"mlflow.sharedViewState.{key}": json.dumps(view) for key, view in views.items()}
 
 
-def _table(metrics: Sequence[str], levels: Sequence[Level]) -> dict[str, Any]:
+def _by_dataset(results: Sequence[Result]) -> dict[str, list[Result]]:
+    """Group the results that can be compared, under the key of their view."""
+    groups = defaultdict(list)
+    for result in sorted(results, key=lambda result: (result.dataset, result.fold or 0, result.data_id)):
+        groups[f"xbench-{digest(result.data_id)[:12]}"].append(result)
+    return groups
+
+
+def _titles(groups: Mapping[str, Sequence[Result]]) -> dict[str, str]:
+    """The data sets' names, with more detail where two share one."""
+    counts = Counter(own[0].dataset for own in groups.values())
+    titles = {}
+    for key, (first, *_) in groups.items():
+        fold = "" if first.fold is None else f"fold {first.fold + 1}, "
+        detail = f" ({fold}{first.fingerprint[:8]}, A = {first.propensity_a}, B = {first.propensity_b})"
+        titles[key] = first.dataset + (detail if counts[first.dataset] > 1 else "")
+    return titles
+
+
+def _filter(result: Result) -> dict[str, str]:
+    """By content and not by name, which two data sets may share and which would need quoting."""
+    fields = ("fingerprint", "propensity_a", "propensity_b")
+    return {"searchFilter": " AND ".join(f"params.{name} = '{getattr(result, name)}'" for name in fields)}
+
+
+def _table(metrics: Sequence[str], levels: Sequence[Level], lower_is_better: set[str]) -> dict[str, Any]:
     """Few enough columns for a laptop. The last metric at the last level comes first, and sorts the rows."""
     keys = [names.at_level(level, name) for level in reversed(levels) for name in reversed(metrics)]
     scores = {f"metrics.`{key}`": 25 + 7 * len(key) for key in keys}
     chosen = {"params.`learner`": 105, "params.`dataset`": 105} | scores
     widths = {"attributes.`Run Name`": 190, "runDateAndNestInfo": 40} | chosen  # the dates cannot be hidden
     view = {"selectedColumns": list(chosen), "columnOrder": list(widths), "columnWidths": widths}
-    order = {"orderByKey": next(iter(scores)), "orderByAsc": False} if scores else {}
+    order = {"orderByKey": next(iter(scores)), "orderByAsc": metrics[-1] in lower_is_better} if scores else {}
     return view | order | {"runsHiddenMode": "SHOW_ALL"}
 
 

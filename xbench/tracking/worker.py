@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from xbench.tracking.target import Target, without_passwords
+from xbench.tracking.target import Target, root_cause
 from xbench.util.subprocesses import exit_with_parent
 
 _NICENESS = 10
@@ -45,15 +45,7 @@ def _sync(target: Target, closing: bool) -> dict[str, Any]:
 
         return reconcile(target, closing)
     except Exception as error:
-        return {"error": _cause(error)}
-
-
-def _cause(error: BaseException) -> str:
-    """The innermost reason, such as "Connection refused": the outer ones bury it in a paragraph."""
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    message = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    return without_passwords(" ".join(message.split()))[:200]
+        return {"error": root_cause(error)}
 
 
 if __name__ == "__main__":
