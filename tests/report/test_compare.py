@@ -77,3 +77,13 @@ def test_a_misspelt_folder_or_learner_is_named(cli, before_and_after):
     before_and_after()
     assert "there is no results folder nwe" in cli("compare", "old", "nwe")[2]
     assert "did you mean 'mine'" in cli("compare", "mine", "mien", "old")[2]
+
+
+def test_a_rise_in_an_error_is_a_regression(cli, folder):
+    old, new = (
+        made.add(folder, made.dataset(), name, skill, keys=["ECE@5"])[0] for name, skill in (("a", 4), ("b", 0))
+    )
+    assert old.metrics["ECE@5"] < new.metrics["ECE@5"]
+    status, text, _ = cli("compare", "a", "b", GATE, "--json")
+    assert (status, json.loads(text)[0]["verdict"]) == (1, "worse")
+    assert "a has the best ECE@5" in made.prose(cli("report")[1])

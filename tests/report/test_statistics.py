@@ -88,7 +88,7 @@ def test_the_interval_of_a_difference_is_scipys_paired_one_whatever_the_number_o
     assert ours == pytest.approx(stats.ttest_rel(second, first).confidence_interval())
 
 
-@pytest.mark.parametrize(("wins", "losses"), [(0, 0), (1, 0), (4, 0), (5, 0), (6, 0), (7, 1), (10, 3), (14, 0)])
+@pytest.mark.parametrize(("wins", "losses"), [(0, 0), (1, 0), (4, 0), (5, 0), (6, 0), (7, 1), (7, 3), (14, 0)])
 def test_where_few_rows_differ_the_test_is_mcnemars_exact_one(wins, losses):
     first = np.arange(5000) % 2
     second = first.copy()

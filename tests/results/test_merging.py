@@ -118,3 +118,24 @@ def test_no_code_from_the_folder_is_run(cli, theirs, tmp_path):
     for command in (["merge", "their-lab"], ["report"], ["report", "their-lab", "-k", "5"]):
         assert cli(*command)[0] == 0
     assert not (tmp_path / "ran").exists()
+
+
+def test_seeds_that_none_of_ours_has_are_other_masks(cli, folder, theirs):
+    made.add(theirs, DATA, "new", levels=(0, 40), seeds=(7,))
+    assert "new on toy in their-lab has other masks than ours at level 40" in refusal(cli, folder)
+    made.add(theirs, DATA, "new", levels=(0, 40))
+    assert cli("merge", "their-lab")[0] == 0
+
+
+def test_a_submission_does_not_choose_the_deciding_metric(cli, theirs):
+    made.add(theirs, DATA, "new", run_options={"rank_by": "nDCG@3"})
+    assert cli("merge", "their-lab")[0] == 0
+    assert "has the best PSP@5" in made.prose(cli("report")[1])
+
+
+def test_a_second_submission_is_not_averaged_with_the_first(cli, folder, theirs):
+    made.add(theirs, DATA, "new", 1, seeds=(0, 1))
+    cli("merge", "their-lab")
+    made.add(theirs, DATA, "new", 3)
+    cli("merge", "their-lab")
+    assert [each.seed for each in folder.results() if each.variant == "new"] == [0]

@@ -20,10 +20,10 @@ from xbench.errors import InputError
 from xbench.metric import Outcome
 from xbench.ranking import PAD, Ranking
 from xbench.results.record import Result, digest
-from xbench.results.stored_dataset import StoredDataset, groups_id
+from xbench.results.stored_dataset import StoredDataset, groups_id, stored_groups
 from xbench.results.superseded import split_superseded
 from xbench.storage.atomic import read_versioned, write_json
-from xbench.storage.serialize import READ_ERRORS, load_arrays, save_arrays
+from xbench.storage.serialize import READ_ERRORS, Arrays, load_arrays, save_arrays
 
 FORMAT, VERSION = "xbench-results", 1
 _HEADER = "format.json"
@@ -137,9 +137,8 @@ class ResultsFolder:
 
     def add_dataset(self, dataset: Dataset) -> None:
         """Store what scoring needs. Names are not part of a fingerprint, so new names replace the stored ones."""
-        if dataset.test_groups is not None:
-            groups_path = self._groups_path(groups_id(dataset.test_groups))
-            save_arrays(groups_path, {"groups": dataset.test_groups}, compress=True)
+        if groups := stored_groups(dataset):
+            save_arrays(self._groups_path(groups_id(groups)), groups, compress=True)
         new = StoredDataset.of(dataset)
         try:
             old = self.dataset(dataset.fingerprint)
@@ -177,11 +176,15 @@ class ResultsFolder:
 
     def groups(self, result: Result) -> NDArray[np.int64] | None:
         """Each test row's group, or None. Raises `InputError` if their file is missing or damaged."""
+        return self.stored_groups(result).get("groups")
+
+    def stored_groups(self, result: Result) -> Arrays:
+        """All that `stored_groups` keeps of a result's groups. Raises `InputError` as `groups` does."""
         if result.groups is None:
-            return None
+            return {}
         path = self._groups_path(result.groups)
         try:
-            groups = load_arrays(path)["groups"]
+            groups = load_arrays(path)
             if groups_id(groups) != result.groups:
                 raise ValueError("the contents do not match the name")
         except Exception as error:

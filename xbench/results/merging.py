@@ -72,7 +72,8 @@ def merge(
     if theirs.path.resolve() == ours.path.resolve():
         raise InputError(f"{theirs.path} cannot be merged into itself; name our folder with --out")
     merger = _Merger(theirs, ours, name)
-    checked = [Merged(result, merger.check(result)) for result in _submitted(theirs, datasets, variants)]
+    submitted = grouped(_submitted(theirs, datasets, variants), lambda result: (table_id(result), result.variant))
+    checked = [merged for row in submitted.values() for merged in merger.check(row)]
     # The rankings are read a second time, as all of them together may not fit in memory.
     stored = [ours.add(new, merger.ranking(old) if old.status == "ok" else None) for old, new in checked]
     return [Merged(old, new) for (old, _), new in zip(checked, stored, strict=True)]
@@ -121,8 +122,27 @@ class _Merger:
         self._taken = {result.variant for result in current if result.merged_from != name}
         self._same_data: set[str] = set()
 
-    def check(self, result: Result) -> Result:
-        """The record to store for a submitted one."""
+    def check(self, row: Sequence[Result]) -> list[Merged]:
+        """The records to store for the results of one variant in one table."""
+        # Without a hash of the code, only a whole submission can supersede the one before it.
+        unknown_code = digest(sorted(result.key for result in row))
+        checked = [Merged(each, replace(self._rescored(each), code=each.code or unknown_code)) for each in row]
+        self._check_seeds(row)
+        return checked
+
+    def _check_seeds(self, row: Sequence[Result]) -> None:
+        """The seed chooses the masks, so a row must share one with ours wherever the two are compared."""
+        for level, results in grouped(row, lambda result: result.reveal).items():
+            ours = sorted({each.seed for each in self._by_data[results[0].data_id] if each.reveal == level})
+            theirs = sorted({result.seed for result in results})
+            if level not in (0, "given") and ours and not set(ours) & set(theirs):
+                ours_flag, theirs_flag = (f"--seeds {','.join(map(str, seeds))}" for seeds in (ours, theirs))
+                raise InputError(
+                    f"{row[0].variant} on {row[0].dataset} in {self.theirs.path} has other masks than ours at level "
+                    f"{level}; ask for a run with {ours_flag}, or run our learners with {theirs_flag}"
+                )
+
+    def _rescored(self, result: Result) -> Result:
         own = self._our_results(result)
         reference = next((each for each in reversed(own) if each.groups), own[-1])
         checked = replace(

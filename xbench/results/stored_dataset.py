@@ -89,10 +89,19 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "propensity_b": float(dataset.propensity_b),
         "filtered": dataset.excluded is not None,
         "doubts": dataset_doubts(dataset),
-        "groups": None if dataset.test_groups is None else groups_id(dataset.test_groups),
+        "groups": groups_id(groups) if (groups := stored_groups(dataset)) else None,
     }
 
 
-def groups_id(groups: NDArray[np.int64]) -> str:
+def stored_groups(dataset: Dataset) -> Arrays:
+    """Each test row's group, and its `column` value, which names the same group in every fold. Empty without groups."""
+    if dataset.test_groups is None:
+        return {}
+    column = dataset.test.columns.get("group")
+    is_numbered = column is not None and column.dtype.kind in "iu"
+    return {"groups": dataset.test_groups} | ({"column": column} if is_numbered else {})
+
+
+def groups_id(groups: Arrays) -> str:
     """The name under which test groups are stored. They are not part of a fingerprint, so they have their own file."""
-    return hashlib.sha256(np.ascontiguousarray(groups, "<i8").data).hexdigest()[:24]
+    return hashlib.sha256(np.concatenate(list(groups.values())).astype("<i8").data).hexdigest()[:24]

@@ -1,6 +1,5 @@
 """Breaks rankings down: by label frequency, by score threshold, and row by row."""
 
-from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,6 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from xbench.metric import Outcome
-from xbench.protocol import Level
 from xbench.ranking import PAD
 from xbench.report.analysis.leaderboard import Leaderboard, Standings
 
@@ -49,16 +47,11 @@ def top_k(board: Leaderboard) -> int:
     return min([_K, *(result.depth for result in board.results if result.status == "ok")])
 
 
-def rescored(board: Leaderboard, keys: Sequence[str], levels: Collection[Level]) -> Leaderboard:
-    """Return a leaderboard of other metrics at some of the levels, scored from the stored rankings."""
-    return Leaderboard(board.folder, board.title, [each for each in board.results if each.reveal in levels], keys)
-
-
 def tail_recall(board: Leaderboard) -> tuple[int, Standings]:
     """Return k, and the standings in recall of rare labels at k, at the verdict's level."""
     k = top_k(board)
     key = f"tail-R@{k}"
-    return k, (board if key in board.keys else rescored(board, [key], [board.focus])).columns[board.focus, key]
+    return k, (board if key in board.keys else board.with_keys([key], [board.focus])).columns[board.focus, key]
 
 
 def rows_with_unseen_labels(board: Leaderboard) -> int:

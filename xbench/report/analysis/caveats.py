@@ -1,11 +1,12 @@
 """Sentences about a set of results that must be read with its verdict, in a report and in a comparison."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 from pathlib import Path
 
 from xbench.data.doubts import level_doubts
 from xbench.errors import InputError
-from xbench.protocol import ascending
+from xbench.protocol import Level, ascending
 from xbench.report.formatting import counted, level_name, listed, sentence
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
@@ -14,8 +15,8 @@ from xbench.results.superseded import grouped, table_id
 _MOST_PROBLEMS = 5
 
 
-def doubts(folder: ResultsFolder, results: Sequence[Result]) -> list[str]:
-    """The doubts about the data that were stored with the results, and those about their levels."""
+def doubts(folder: ResultsFolder, results: Sequence[Result], levels: Iterable[Level]) -> list[str]:
+    """The doubts about the data that were stored with any of its results, and those about these levels."""
     most_doubted = max(results, key=lambda result: (len(result.doubts), result.recorded_at))
     where = "" if most_doubted.fold is None else f"In fold {most_doubted.fold + 1} of {most_doubted.folds}: "
     found = [where + doubt for doubt in most_doubted.doubts]
@@ -23,7 +24,7 @@ def doubts(folder: ResultsFolder, results: Sequence[Result]) -> list[str]:
         stored = folder.dataset(most_doubted.fingerprint)
     except InputError:
         return found
-    return found + level_doubts(stored.test_labels, stored.known, [result.reveal for result in results])
+    return found + level_doubts(stored.test_labels, stored.known, levels)
 
 
 def superseded(every_superseded: Sequence[Result], shown: Sequence[Result]) -> Iterator[str]:
@@ -31,11 +32,10 @@ def superseded(every_superseded: Sequence[Result], shown: Sequence[Result]) -> I
     rows = {(table_id(result), result.variant) for result in shown}
     left_out = [result for result in every_superseded if (table_id(result), result.variant) in rows]
     for variant, results in sorted(grouped(left_out, lambda result: result.variant).items()):
-        seeds = sorted({result.seed for result in results})
         levels = ascending(result.reveal for result in results)
         yield (
             f"Left out as superseded: {counted(len(results), 'older result')} of {variant} "
-            f"(seed{'s' * (len(seeds) > 1)} {listed(map(str, seeds))} at {listed(map(level_name, levels))}). "
+            f"({_seeds(results)} at {listed(map(level_name, levels))}). "
             "Its code, parameters or inputs have changed since; run them again to include them."
         )
 
@@ -46,6 +46,28 @@ def incomplete_folds(results: Sequence[Result]) -> Iterator[str]:
     unusable = [result for result in results if result.status == "ok" and id(result) not in usable]
     for variant, own in sorted(grouped(unusable, lambda result: result.variant).items()):
         yield f"Left out: {counted(len(own), 'result')} of {variant}, as it did not finish all {own[0].folds} folds."
+
+
+def failed_seeds(results: Sequence[Result]) -> Iterator[str]:
+    with_figures = {(result.variant, result.reveal) for result in complete_successes(results)}
+    failures = [each for each in results if each.status != "ok" and (each.variant, each.reveal) in with_figures]
+    for variant, own in sorted(grouped(failures, lambda result: result.variant).items()):
+        yield f"The mean of {variant} leaves out {_seeds(own)}, on which it did not finish, so it may be too good."
+
+
+def other_masks(results: Sequence[Result]) -> Iterator[str]:
+    """The seed chooses which labels are revealed. One pair of learners with no seed in common is enough to say so."""
+    warm = [result for result in complete_successes(results) if result.reveal not in (0, "given")]
+    for column in grouped(warm, lambda result: result.reveal).values():
+        rows = grouped(column, lambda result: result.variant).values()
+        by_seeds = {frozenset(result.seed for result in row): row for row in rows}
+        for (seeds, first), (other_seeds, second) in combinations(by_seeds.items(), 2):
+            if not seeds & other_seeds:
+                yield (
+                    f"Different labels were revealed to {first[0].variant} ({_seeds(first)}) and "
+                    f"{second[0].variant} ({_seeds(second)}). Run both with the same --seeds."
+                )
+                return
 
 
 def merged(results: Sequence[Result]) -> Iterator[str]:
@@ -79,3 +101,8 @@ def complete_successes(results: Sequence[Result]) -> list[Result]:
         return successes
     by_series = grouped(successes, lambda result: (result.variant, result.reveal, result.seed))
     return [result for folds in by_series.values() if len(folds) == folds[0].folds for result in folds]
+
+
+def _seeds(results: Iterable[Result]) -> str:
+    seeds = sorted({result.seed for result in results})
+    return f"seed{'s' * (len(seeds) > 1)} {listed(map(str, seeds))}"

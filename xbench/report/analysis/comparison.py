@@ -99,7 +99,8 @@ def compare(a: Side, b: Side, selection: Selection) -> Comparison:
         if differences:
             found.differences.extend(differences)
             found.methods[title] = sampling.description()
-            found.caveats[title] = list(dict.fromkeys([*_caveats(old), *_caveats(new), *sampling.warnings()]))
+            sentences = [*_caveats(old), *_caveats(new), *_other_masks(old, new, partners), *sampling.warnings()]
+            found.caveats[title] = list(dict.fromkeys(sentences))
     if not found.differences:
         raise InputError(
             f"{a.name} and {b.name} have nothing to compare; run both on the same data, propensities and levels"
@@ -177,8 +178,16 @@ def _caveats(side: Side) -> Iterator[str]:
     ]
     is_folder = side.name == str(side.folder.path)
     yield from (f"In {side.name}: {text}" if is_folder else text for text in left_out)
-    yield from caveats.doubts(side.folder, side.results)
+    levels = [result.reveal for result in side.results]
+    yield from caveats.doubts(side.folder, _on_same_data(side, side.results[0]), levels)
     yield from caveats.merged(side.results)
+
+
+def _other_masks(a: Side, b: Side, partners: Mapping[str, str]) -> Iterator[str]:
+    for variant, own in grouped(a.results, lambda result: result.variant).items():
+        theirs = [result for result in b.results if result.variant == partners.get(variant, variant)]
+        sides = (("A", own), ("B", theirs))
+        yield from caveats.other_masks([replace(each, variant=letter) for letter, side in sides for each in side])
 
 
 def _with_verdicts(found: Sequence[Difference]) -> list[Difference]:

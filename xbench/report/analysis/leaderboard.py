@@ -1,7 +1,7 @@
 """A leaderboard ranks the results that may share a table, with intervals and tests against the best."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import stdev
@@ -63,6 +63,7 @@ class Leaderboard:
         quick: On a large test set, estimate the intervals from a sample. The values and marks are the same.
         rank_by: The metric that gives the verdict. It is added to `keys` if necessary.
         left_out: Sentences about results that belong to this table but are not among `results`.
+        unfiltered: All the results of this table, if `results` are a selection. Any of them may hold the groups.
     """
 
     def __init__(
@@ -75,15 +76,17 @@ class Leaderboard:
         quick: bool = False,
         rank_by: str | None = None,
         left_out: Sequence[str] = (),
+        unfiltered: Sequence[Result] = (),
     ) -> None:
         self.folder, self.title, self.results, self.rank_by = folder, title, results, rank_by
         self.keys = list(dict.fromkeys([*keys, rank_by] if rank_by else keys))
         self.levels = ascending(result.reveal for result in results)
         in_order = sorted(results, key=lambda result: (result.seed, result.fold or 0))
         self.by_variant = grouped(in_order, lambda result: result.variant)
+        self._unfiltered = unfiltered or results
         self.is_sampled = quick and sampled_rescoring.is_worthwhile(results, self.keys)
         self._successes = grouped(caveats.complete_successes(in_order), lambda result: result.variant)
-        self._sampling = Sampling((folder, results))
+        self._sampling = Sampling((folder, self._unfiltered))
         self._left_out = left_out
         self._problems: list[str] = []
         self.columns: dict[tuple[Level, str], Standings] = {}
@@ -103,6 +106,11 @@ class Leaderboard:
             column = {variant: each[key] for variant, each in measured.items() if key in each}
             columns[level, key] = _standings(column, self.lower_is_better(key))
         return columns
+
+    def with_keys(self, keys: Sequence[str], levels: Collection[Level] = ()) -> "Leaderboard":
+        """The same results by other metrics, at these levels or else at all."""
+        results = [result for result in self.results if result.reveal in (levels or self.levels)]
+        return Leaderboard(self.folder, self.title, results, keys, unfiltered=self._unfiltered)
 
     def successes(self, variant: str, level: Level | None = None) -> list[Result]:
         """The results behind a variant's figures: one for each level, seed and fold."""
@@ -163,8 +171,10 @@ class Leaderboard:
         return [
             *self._left_out,
             *caveats.incomplete_folds(self.results),
+            *caveats.failed_seeds(self.results),
+            *caveats.other_masks(self.results),
             *caveats.unreadable(self._problems),
-            *caveats.doubts(self.folder, self.results),
+            *caveats.doubts(self.folder, self._unfiltered, self.levels),
             *(self._sampling.warnings() if self._successes else ()),
             *caveats.merged(self.results),
         ]

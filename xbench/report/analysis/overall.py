@@ -85,7 +85,7 @@ def overall_results(boards: Sequence[Leaderboard]) -> dict[Track, Overall]:
     # By fingerprint, so that the same rows under two sets of propensities count once.
     contests: dict[Track, dict[str, list[Contest]]] = defaultdict(lambda: defaultdict(list))
     for board in boards:
-        scored = board if key in board.keys else Leaderboard(board.folder, board.title, board.results, [key])
+        scored = board if key in board.keys else board.with_keys([key])
         dataset, _, _ = table_id(board.results[0])
         for level in board.levels:
             entrants = defaultdict(list)

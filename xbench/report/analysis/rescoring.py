@@ -135,10 +135,12 @@ class Rescorer:
 def jackknife(metric: Metric, k: int, outcome: Outcome, value: float, block_of_row: Ids) -> Terms | None:
     """Terms for a metric that is not a ratio of sums, from its value without each block of rows in turn."""
     sizes = np.bincount(block_of_row).astype(np.float64)
-    if len(sizes) < 2:
+    if np.count_nonzero(sizes) < 2:
         return None
-    without = [metric.value(outcome.take(np.flatnonzero(block_of_row != block)), k) for block in range(len(sizes))]
-    return Terms.of_jackknife(value, np.array(without, np.float64), sizes)
+    without = np.full(len(sizes), value)  # a fold may have no row in some blocks
+    for block in np.flatnonzero(sizes):
+        without[block] = metric.value(outcome.take(np.flatnonzero(block_of_row != block)), k)
+    return Terms.of_jackknife(value, without, sizes)
 
 
 def available_metric(key: str) -> tuple[Metric, int] | None:

@@ -1,5 +1,6 @@
 """The sampling unit of one data set's intervals and tests: its test rows, or their groups."""
 
+import contextlib
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from xbench.report.analysis.statistics import Ids
 from xbench.report.formatting import counted
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
+from xbench.storage.serialize import Arrays
 
 _FEW_ROWS = 30
 _FEW_GROUPS = 50
@@ -25,8 +27,9 @@ class Sampling:
     def __init__(self, *sides: tuple[ResultsFolder, Sequence[Result]]) -> None:
         stored = sorted(((result, folder) for folder, own in sides for result in own), key=lambda x: x[0].recorded_at)
         self.folds = stored[-1][0].folds or 1
-        self._rows = {result.fingerprint: result.shape["test_rows"] for result, _ in stored}
+        self._rows = dict(sorted({result.fingerprint: result.shape["test_rows"] for result, _ in stored}.items()))
         self._with_groups = {result.fingerprint: (result, folder) for result, folder in stored if result.groups}
+        self._stored_groups: dict[str, Arrays] = {}
         self._blocks: dict[tuple[str, int, int], Ids] = {}
 
     @property
@@ -39,16 +42,17 @@ class Sampling:
 
     def groups(self, fingerprint: str) -> Ids | None:
         """Each test row's group. Raises `InputError` if their file is damaged: rows would give too narrow intervals."""
-        if fingerprint not in self._with_groups:
-            return None
-        result, folder = self._with_groups[fingerprint]
-        return folder.groups(result)
+        return self._stored(fingerprint).get("groups")
 
     def blocks(self, fingerprint: str, rows: int, most: int = statistics.MAX_BLOCKS) -> Ids:
-        """Each test row's block, with at most about `most` blocks over all the folds."""
+        """Each test row's block, of at most `most`. The folds share one numbering."""
         key = fingerprint, rows, most
         if key not in self._blocks:
-            self._blocks[key] = statistics.blocks(rows, self.groups(fingerprint), max(most // self.folds, 10))
+            if self.folds == 1:
+                self._blocks[key] = statistics.blocks(rows, self.groups(fingerprint), most)
+            else:
+                is_in_fold = np.repeat([each == fingerprint for each in self._rows], list(self._rows.values()))
+                self._blocks[key] = statistics.blocks(self.rows, self._units(), most)[is_in_fold]
         return self._blocks[key]
 
     def description(self) -> str:
@@ -80,9 +84,24 @@ class Sampling:
 
     def _group_sizes(self) -> Ids:
         """Empty where there are no groups, or they cannot be read."""
-        try:
-            groups = [folder.groups(result) for result, folder in self._with_groups.values()]
-        except InputError:
-            groups = []
-        sizes = [np.unique(each, return_counts=True)[1] for each in groups if each is not None]
-        return np.concatenate(sizes) if sizes else np.empty(0, np.int64)
+        if self._with_groups:
+            with contextlib.suppress(InputError):
+                return np.unique(self._units(), return_counts=True)[1]
+        return np.empty(0, np.int64)
+
+    def _units(self) -> Ids:
+        """The unit of each test row, fold after fold. After a split by time, one group can be tested in several."""
+        stored = [self._stored(fingerprint) for fingerprint in self._rows]
+        if self.folds > 1 and all("column" in arrays for arrays in stored):
+            return np.concatenate([arrays["column"] for arrays in stored])
+        units, start = [], 0
+        for arrays, rows in zip(stored, self._rows.values(), strict=True):
+            units.append(start + arrays.get("groups", np.arange(rows)))
+            start += rows
+        return np.concatenate(units)
+
+    def _stored(self, fingerprint: str) -> Arrays:
+        if fingerprint in self._with_groups and fingerprint not in self._stored_groups:
+            result, folder = self._with_groups[fingerprint]
+            self._stored_groups[fingerprint] = folder.stored_groups(result)
+        return self._stored_groups.get(fingerprint, {})

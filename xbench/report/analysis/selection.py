@@ -10,6 +10,7 @@ from xbench.report.analysis.metric_keys import families, k_of, recorded_keys
 from xbench.report.analysis.published import publication_for
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
+from xbench.results.superseded import grouped, table_id
 from xbench.scoring import DEFAULT_KS, DEFAULT_METRICS, metric_keys
 
 _SHORTEST_FINGERPRINT = 6
@@ -45,21 +46,25 @@ class Selection:
     def boards(self, folder: ResultsFolder, results: Sequence[Result]) -> list[Leaderboard]:
         """A leaderboard for each selected data set. `results` are the folder's current ones."""
         records = folder.records()
+        tables = grouped(results, table_id)
         boards = []
         for title, own in by_dataset(self.results(results)).items():
             recorded = self._default_keys(folder, own)
-            rank_by = self._rank_by(own, recorded)
+            keys, whole = self.keys(recorded), tables[table_id(own[0])]
+            rank_by = self._rank_by(whole, recorded)
             left_out = [*caveats.superseded(records.superseded, own), *caveats.damaged_records(records.damaged)]
-            boards.append(Leaderboard(folder, title, own, self.keys(recorded), rank_by=rank_by, left_out=left_out))
+            boards.append(Leaderboard(folder, title, own, keys, rank_by=rank_by, left_out=left_out, unfiltered=whole))
         if self.metrics or self.ks or self.rank_by:
             _check_depth(boards)
         return boards
 
     def _rank_by(self, results: Sequence[Result], recorded: Sequence[str]) -> str | None:
-        """The user's choice. If they chose no metrics at all, the choice of the last run."""
+        """The user's choice. If they chose no metrics at all, the choice of the last run that was made here."""
         if self.rank_by:
             return _keys_of(self.rank_by, [max(self.ks or DEFAULT_KS)], recorded)[0]
-        chosen = max(results, key=lambda result: result.recorded_at).run_options.get("rank_by")
+        # Merged results and other tools' predictions have no log, and must not choose the metric that judges them.
+        last = max(results, key=lambda result: (result.log is not None, result.recorded_at))
+        chosen = None if last.merged_from else last.run_options.get("rank_by")
         return chosen if chosen in recorded and not (self.metrics or self.ks) else None
 
     def _default_keys(self, folder: ResultsFolder, results: Sequence[Result]) -> list[str]:

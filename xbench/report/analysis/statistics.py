@@ -26,7 +26,7 @@ FOLD_VARIANCE_FACTOR = 2.0
 
 _SIGN_FLIPS = 4000
 # Up to this many differing blocks, every choice of signs is counted.
-_FEW_DIFFERENCES = 16
+_FEW_DIFFERENCES = 10
 # Past either of these, the normal distribution is as accurate as random signs.
 _MANY_DIFFERENCES = 40
 _FAR_TAIL = 3.3
@@ -75,15 +75,11 @@ class Terms:
 
     @classmethod
     def pooled(cls, folds: Sequence[Self]) -> Self:
-        """The folds of a cross-validation as one test set."""
-        if len(folds) == 1:
-            return folds[0]
-        return cls(
-            np.concatenate([each.numerators for each in folds]),
-            np.concatenate([each.denominators for each in folds]),
-            all(each.is_proportion for each in folds),
-            FOLD_VARIANCE_FACTOR,
-        )
+        """The folds of a cross-validation as one test set. Their blocks must share one numbering."""
+        sums = np.zeros((2, max(len(each.numerators) for each in folds)))
+        for each in folds:
+            sums[:, : len(each.numerators)] += each.numerators, each.denominators
+        return cls(sums[0], sums[1], all(each.is_proportion for each in folds), FOLD_VARIANCE_FACTOR)
 
     def as_sample(self, value: float, share: float) -> Self:
         """Terms that stand for a larger test set with this value, of whose rows these are that share."""

@@ -52,7 +52,7 @@ def unseen_labels(board: Leaderboard) -> Iterator[Block]:
     if not board.leaders or rows < max(_MIN_UNSEEN_ROWS, _MIN_UNSEEN_SHARE * board.test_rows):
         return
     k = breakdowns.top_k(board)
-    unseen = breakdowns.rescored(board, [f"unseen-R@{k}", f"unseen-P@{k}"], {board.levels[0], board.focus})
+    unseen = board.with_keys([f"unseen-R@{k}", f"unseen-P@{k}"], {board.levels[0], board.focus})
     text = f"{counted(rows, 'test row')} of {board.test_rows:,} have a label that no training row has."
     standings = [standing for column in unseen.columns.values() for standing in column.values()]
     if any(standing.value for standing in standings):
