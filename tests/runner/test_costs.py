@@ -13,6 +13,7 @@ import xbench
 from tests.runner.learners import Votes, entries
 from tests.runner.support import run, wait_until
 from xbench.runner.process.executor import LocalExecutor
+from xbench.util.cached_time import add_cached_time
 
 BURN = (
     "import time, pathlib\nx = b'x' * 400_000_000\nwhile time.process_time() < 0.6: pass\npathlib.Path('done').touch()"
@@ -36,6 +37,22 @@ def test_a_childs_time_and_memory_are_the_learners(detached):
 
     assert result.fit_cpu_seconds > 0.55
     assert result.peak_memory_bytes > 400_000_000
+
+
+class ReadsCache(Votes):
+    def fit(self, task):
+        add_cached_time(1000, 2000)
+        return super().fit(task)
+
+    def rank(self, queries, k):
+        add_cached_time(3000, 4000)
+        return super().rank(queries, k)
+
+
+def test_cached_work_counts_once_where_it_is_used():
+    costs = run(ReadsCache)[["fit_seconds", "fit_cpu_seconds", "rank_seconds", "rank_cpu_seconds"]]
+
+    assert costs.round(-2).to_numpy().tolist() == [[1000, 2000, 3000, 4000]] * 2
 
 
 class OnDevice(Votes):

@@ -131,7 +131,7 @@ def _run(plan: Any, as_json: bool) -> None:
             print_json([each.to_json() | {"log": each.log and str(folder.path / each.log)} for each in results])
         else:
             keys = plan.settings.keys if plan.settings.names_metrics else None
-            print_tables(folder, results, out, keys)
+            print_tables(folder, results, out, keys, rank_by=plan.settings.rank_key)
     counts = Counter("reused" if each.reused else "new" if each.status == "ok" else each.status for each in results)
     where = "" if folder.path == Path("xbench-results") else f" {shlex.quote(str(folder.path))}"
     say(f"\nResults are in {folder.path} ({', '.join(f'{count} {kind}' for kind, count in counts.items())}). Next:")

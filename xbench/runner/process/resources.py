@@ -17,6 +17,7 @@ from typing import Any
 import psutil
 
 import xbench
+from xbench.util.cached_time import cached_time
 
 
 @contextlib.contextmanager
@@ -27,9 +28,10 @@ def measuring() -> Iterator[dict[str, Any]]:
     with contextlib.suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")
     largest_child = _largest_child_bytes()
-    wall, cpu = time.perf_counter(), _cpu_seconds()
+    wall_before, cpu_before = _clocks()
     yield costs
-    costs.update(seconds=time.perf_counter() - wall, cpu_seconds=_cpu_seconds() - cpu)
+    wall, cpu = _clocks()
+    costs.update(seconds=wall - wall_before, cpu_seconds=cpu - cpu_before)
     peak = _system_value("/proc/self/status", "VmHWM")
     costs["peak_bytes"] = int(peak.split()[0]) * 1024 if peak else psutil.Process().memory_info().rss
     if _largest_child_bytes() > largest_child:  # one that came and went between two of the runner's polls
@@ -73,6 +75,11 @@ def usable_cores() -> int:
 def _largest_child_bytes() -> int:
     """The peak memory of the largest descendant that has exited."""
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def _clocks() -> tuple[float, float]:
+    cached_wall, cached_cpu = cached_time()
+    return time.perf_counter() + cached_wall, _cpu_seconds() + cached_cpu
 
 
 def _cpu_seconds() -> float:

@@ -18,8 +18,8 @@ from xbench.task import Task
 _ROWS = 256
 
 
-def warm_up(learner: Learner, task: Task, workdir: Path) -> None:
-    """Fit a copy of the learner on a sample of the training rows, and rank some of them."""
+def warm_up(learner: Learner, task: Task, workdir: Path) -> Learner:
+    """Fit a copy of the learner on a sample of the training rows, rank some of them, and return the copy."""
     count = max(2, min(_ROWS, len(task.train) // 2))
     sample = task.train.take(np.linspace(0, len(task.train) - 1, count).astype(np.intp))
     # Only the sample's own labels, or a method that visits every label would do all its work twice.
@@ -30,6 +30,7 @@ def warm_up(learner: Learner, task: Task, workdir: Path) -> None:
     copy = deepcopy(learner)
     copy.fit(Task(train, _label_subset(task.label_space, used), queries=given, workdir=workdir, device=task.device))
     copy.rank(queries, min(20, len(used)))
+    return copy
 
 
 def sample_queries(train: Rows) -> Rows:
