@@ -1,6 +1,7 @@
 """Figures meet in a mean only if the same code made them with the same parameters."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -97,3 +98,11 @@ def test_two_folders_are_compared_on_their_current_results(cli, tmp_path):
     run(new, 1, code="honest")
     status, text, _ = cli("compare", "old", "new", "--fail-on-regression")
     assert status == 1 and "In new: Left out as superseded" in made.prose(text)
+
+
+def test_figures_of_a_metric_that_has_changed_do_not_meet_the_new_ones(cli, folder):
+    for variant, value, code in (("early", 0.9, "bug"), ("late", 0.2, "fix")):
+        (result,) = made.add(folder, DATA, variant, keys=["P@1"], run_options={"rank_by": "metrics.py:Lost@1"})
+        folder.add(replace(result, metrics=result.metrics | {"Lost@1": value}, metric_code={"Lost@1": code}))
+    text = made.prose(cli("report")[1])
+    assert "only late has a figure: its Lost@1 is 20.00" in text and "Left out: Lost@1 of early" in text

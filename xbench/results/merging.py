@@ -151,6 +151,7 @@ class _Merger:
             variant=self._free_name(result.variant),
             metrics={},
             lower_is_better=[],
+            metric_code={},
             merged_from=self.name,
             log=None,
             key=digest("merged", self.name, table_id(result), result.key),

@@ -28,6 +28,8 @@ class Result:
     metrics: dict[str, float] = field(default_factory=dict)
     lower_is_better: list[str] = field(default_factory=list)
     """The keys of `metrics` for which a lower value is better."""
+    metric_code: dict[str, str] = field(default_factory=dict)
+    """A hash of the code behind each key of `metrics` that is not from a plugin."""
     fit_seconds: float | None = None
     fit_cpu_seconds: float | None = None
     rank_seconds: float | None = None
@@ -42,7 +44,7 @@ class Result:
     gpu_name: str | None = None
     gpu_memory_bytes: int | None = None
     spec: str | None = None
-    """How to name the learner on a command line, without its parameters, such as `mine.py:Slow`."""
+    """The learner as `-l` takes it, such as `mine.py:Slow:a=1`. None if a command line cannot express it."""
     code: str | None = None
     """A hash of the learner's code. Records written before it was stored have none."""
     source: str | None = None

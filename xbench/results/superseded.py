@@ -6,6 +6,7 @@ decides which of its other results still count.
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -35,7 +36,21 @@ def split_superseded(records: Iterable[Result]) -> tuple[list[Result], list[Resu
         by_variant[table_id(history[-1]), history[-1].variant].append(history)
     kept = {id(result) for own in by_variant.values() for result in _current(own)}
     newest = [history[-1] for history in histories]
-    return [each for each in newest if id(each) in kept], [each for each in newest if id(each) not in kept]
+    current = _without_old_metrics([each for each in newest if id(each) in kept])
+    return current, [each for each in newest if id(each) not in kept]
+
+
+def _without_old_metrics(results: Sequence[Result]) -> list[Result]:
+    """Drop each figure of a user's metric whose code has changed since. Its key stays in `metric_code`."""
+    by_age = sorted(results, key=lambda result: result.recorded_at)
+    newest = {(table_id(result), key): code for result in by_age for key, code in result.metric_code.items()}
+    cleaned = []
+    for result in results:
+        old = [key for key, code in result.metric_code.items() if code != newest[table_id(result), key]]
+        if old:
+            result = replace(result, metrics={key: value for key, value in result.metrics.items() if key not in old})
+        cleaned.append(result)
+    return cleaned
 
 
 def _current(histories: Sequence[Sequence[Result]]) -> list[Result]:

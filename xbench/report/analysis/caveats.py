@@ -40,6 +40,17 @@ def superseded(every_superseded: Sequence[Result], shown: Sequence[Result]) -> I
         )
 
 
+def old_metrics(results: Sequence[Result], keys: Sequence[str]) -> Iterator[str]:
+    """The figures that were dropped as their metric has changed, among the `keys` that cannot be scored again."""
+    for key in keys:
+        variants = {each.variant for each in results if key in each.metric_code and key not in each.metrics}
+        if variants:
+            yield (
+                f"Left out: {key} of {listed(sorted(variants))}, as the metric's code has changed since. "
+                "Name its file with --metrics to score every learner again."
+            )
+
+
 def incomplete_folds(results: Sequence[Result]) -> Iterator[str]:
     """A figure from some of the folds is not comparable with one from all."""
     usable = set(map(id, complete_successes(results)))

@@ -15,7 +15,7 @@ from xbench.protocol import Level, ascending
 from xbench.report.analysis import caveats, sampled_rescoring, statistics
 from xbench.report.analysis.metric_keys import HEADLINE, families
 from xbench.report.analysis.published import Publication, publication_for
-from xbench.report.analysis.rescoring import Measurement, Rescorer, lower_is_better
+from xbench.report.analysis.rescoring import Measurement, Rescorer, available_metric, lower_is_better
 from xbench.report.analysis.sampling import Sampling
 from xbench.report.analysis.statistics import Interval
 from xbench.report.formatting import listed
@@ -170,6 +170,7 @@ class Leaderboard:
         """Sentences that every format prints beside the verdict."""
         return [
             *self._left_out,
+            *caveats.old_metrics(self.results, [key for key in self.keys if not available_metric(key)]),
             *caveats.incomplete_folds(self.results),
             *caveats.failed_seeds(self.results),
             *caveats.other_masks(self.results),

@@ -64,7 +64,8 @@ class Selection:
             return _keys_of(self.rank_by, [max(self.ks or DEFAULT_KS)], recorded)[0]
         # Merged results and other tools' predictions have no log, and must not choose the metric that judges them.
         last = max(results, key=lambda result: (result.log is not None, result.recorded_at))
-        chosen = None if last.merged_from else last.run_options.get("rank_by")
+        typed = "" if last.merged_from else str(last.run_options.get("rank_by", ""))
+        chosen = typed.rpartition(":")[2]  # the key of "metrics.py:Mine@5" is "Mine@5"
         return chosen if chosen in recorded and not (self.metrics or self.ks) else None
 
     def _default_keys(self, folder: ResultsFolder, results: Sequence[Result]) -> list[str]:
