@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from xbench.sources import DatasetSource, Format, ReadOptions
     from xbench.storage.atomic import cache_folder
     from xbench.task import HoldOut, Task
+    from xbench.util.cached_time import add_cached_time
 
 __version__ = "0.1.0"
 
@@ -53,6 +54,7 @@ __all__ = [
     "Task",
     "Tune",
     "Unsupported",
+    "add_cached_time",
     "cache_folder",
     "evaluate",
     "hookimpl",
@@ -87,6 +89,7 @@ _NAMES_BY_MODULE = {
     "sources": ["DatasetSource", "Format", "ReadOptions"],
     "storage.atomic": ["cache_folder"],
     "task": ["HoldOut", "Task"],
+    "util.cached_time": ["add_cached_time"],
 }
 
 if not TYPE_CHECKING:
