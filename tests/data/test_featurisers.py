@@ -1,13 +1,17 @@
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import xbench
 from tests.plugins.formats.helpers import load, refusal
+from xbench.data import words
 from xbench.data.featurisers import TfIdf, load_featuriser
-from xbench.data.words import split_words
+from xbench.data.words import count_words, split_words
 
 TEXTS = ["the cat sat on the mat", "the dog ate the cat food", "stocks fell on Monday", "bonds and stocks rose"]
 TRAIN = "text,labels\n" + "".join(
@@ -64,3 +68,18 @@ def test_embeddings_bring_together_texts_that_share_no_word(tmp_path):
     assert kitten < 2 <= shares
     dataset.featuriser.save(tmp_path)
     assert np.allclose(load_featuriser(tmp_path).transform(TEXTS), dataset.train.features, atol=1e-5)
+
+
+@given(st.lists(st.text("ab C+#_<=>\u0338\u0301éßΣİ打印ＵＩ²\u00a0\n\0\ud800", max_size=12), min_size=1, max_size=5))
+@settings(max_examples=150)
+def test_counting_all_texts_at_once_equals_splitting_each(texts):
+    found, counts = count_words(texts)
+    rows = [{word: count for word, count in zip(found, row, strict=True) if count} for row in counts.toarray()]
+    assert rows == [Counter(split_words(text)) for text in texts]
+
+
+def test_one_text_and_batches_of_texts_get_the_same_features(monkeypatch):
+    featuriser, features = TfIdf.fit(TEXTS)
+    assert [featuriser.transform([text]).toarray()[0].tolist() for text in TEXTS] == features.toarray().tolist()
+    monkeypatch.setattr(words, "_BATCH_CHARACTERS", 30)
+    assert TfIdf.fit(TEXTS)[1].toarray().tolist() == features.toarray().tolist()

@@ -121,6 +121,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
 
 def _facts(summary: dict[str, Any]) -> dict[str, str]:
     extras = {
+        f"{summary['validation_rows']:,} validation rows": summary["validation_rows"],
+        f"{summary['test_groups'] or 0:,} groups of test rows": summary["test_groups"],
         "texts": summary["has_texts"],
         "label names": summary["has_label_names"],
         "label texts": summary["has_label_texts"],

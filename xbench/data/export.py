@@ -20,8 +20,8 @@ from xbench.storage.atomic import atomic_folder, atomic_write, check_free
 
 log = logging.getLogger(__name__)
 
-Side = Literal["train", "test"]
-_SHORT_SIDES = {"train": "trn", "test": "tst"}
+Side = Literal["train", "valid", "test"]
+_SHORT_SIDES = {"train": "trn", "valid": "val", "test": "tst"}
 _BLOCK_ROWS = 4096
 
 
@@ -35,8 +35,13 @@ def write_dataset(dataset: Dataset, folder: Path, layout: str) -> None:
         settings |= {"encoding": "utf-8"}
         settings |= {"first_feature": 1} if layout == "libsvm" else {}
         _write_lines(staged / "dataset.toml", (f"{name} = {json.dumps(value)}" for name, value in settings.items()))
-        write_rows(dataset.train, LabelSpace(dataset.label_space.size), staged, layout, "train")
+        bare_space = LabelSpace(dataset.label_space.size)
+        write_rows(dataset.train, bare_space, staged, layout, "train")
+        if dataset.validation:
+            write_rows(dataset.validation, bare_space, staged, layout, "valid")
         write_rows(dataset.test, dataset.label_space, staged, layout, "test")
+        if dataset.test_groups is not None:
+            _write_lines(staged / "test_groups.txt", map(str, dataset.test_groups))
         if dataset.excluded is not None:
             pairs = zip(*dataset.excluded.nonzero(), strict=True)
             _write_lines(staged / "filter_labels_test.txt", (f"{row} {label}" for row, label in pairs))
@@ -50,7 +55,7 @@ def write_rows(rows: Rows, label_space: LabelSpace, folder: str | Path, layout: 
         label_space: Its names, texts and features are written beside the rows.
         folder: Where to write. It is made if it is missing.
         layout: "repository", "libsvm" or "npz".
-        side: "train" or "test", which decides the files' names.
+        side: "train", "valid" or "test", which decides the files' names.
 
     Returns:
         The file that holds the rows, or for "npz" the folder.

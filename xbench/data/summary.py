@@ -36,6 +36,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         "fingerprint": dataset.fingerprint,
         "train_rows": rows,
         "test_rows": len(dataset.test),
+        "validation_rows": len(dataset.validation or ()),
         "features": features,
         "labels": space.size,
         "features_per_row": nonzeros / rows,

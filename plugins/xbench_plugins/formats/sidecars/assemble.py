@@ -70,8 +70,10 @@ def assemble(
     if group_file:
         groups = read_exact_lines(len(test), "test rows", group_file, encoding)
         fields["test_groups"] = [group.strip() or row for row, group in enumerate(groups)]
+    name_file = label_files.label_file(path, options)
+    label_files.warn_of_vocabulary(name_file, space)
     label_texts = find(path, *label_files.TEXTS) if space.texts else None
-    sidecars = [label_files.label_file(path, options), label_texts, feature_file, filter_file, group_file]
+    sidecars = [name_file, label_texts, feature_file, filter_file, group_file]
     _name_unused_files(path, [*files.parts, *files.others, files.validation, *text_files, *sidecars])
     try:
         return xbench.Dataset(dataset_name(path), train, test, space, validation=validation, **fields)

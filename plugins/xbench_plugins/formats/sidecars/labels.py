@@ -43,6 +43,13 @@ def label_file(path: Path, options: xbench.ReadOptions) -> Path | None:
     return None if is_vocabulary else file
 
 
+def warn_of_vocabulary(file: Path | None, space: xbench.LabelSpace) -> None:
+    """With as many label features as labels, the length of `Yf.txt` cannot show which of the two it names."""
+    is_square = space.features is not None and space.features.shape[1] == space.size
+    if is_square and file and re.fullmatch(YF, plain_name(file)):
+        log.warning("%s is read as the labels' names, but may be the vocabulary of their features", file)
+
+
 def feature_file(path: Path) -> Path | None:
     """The file of the labels' features."""
     file = find(path, YF)

@@ -54,6 +54,8 @@ def warn_of_typos(names: Iterable[str], subject: object) -> None:
         spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(". "), []).append(name)
         if _SPREADSHEET_ERROR.fullmatch(name):
             log.warning("%s: %s is read as a label, but looks like a spreadsheet's error", subject, quoted(name))
+    if {"-1", "0", "2"} <= spellings.keys() and "-2" not in spellings:
+        log.warning("%s: '-1' is read as a label; if it marks rows whose label is not known, remove them", subject)
     if alike := [group for group in spellings.values() if len(group) > 1]:
         log.warning(
             "%s: %s are read as different labels%s; if they are one, use one spelling",

@@ -73,6 +73,11 @@ def split(tables: Sequence[Table], options: xbench.ReadOptions, names: Sequence[
     if group_column and all(each.lookup(group_column) for each in tables):
         columns["group"] = _groups(tables, group_column, options)
     groups = groups_to_resample(tables[-1], options)
+    if groups is not None and len(tables) == 1 and (shared := np.isin(groups[test], groups[train]).mean()):
+        log.info(
+            "%s: %s of the test rows are in a group that has training rows; --split group:%s keeps groups apart",
+            *(table.path, f"{shared:.0%}", options.group_column),
+        )
     test_groups = groups[test] if groups is not None and len(tables) == 1 else groups
     return Split(train, test, split_keys, test_groups, columns)
 
