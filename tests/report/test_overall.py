@@ -1,6 +1,7 @@
 import dataclasses
 import io
 import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -44,6 +45,7 @@ def test_a_case_worked_by_hand():
     # Demšar's table has q = 2.343 for three learners, so the critical difference is 2.343 · √(3 · 4 / 24) = 1.657.
     assert a.interval == pytest.approx((1, 1.25 + 1.657 / 2), abs=1e-3)
     assert [(each.mark, each.missing) for each in (a, b, c)] == [("best", 0), ("tied", 0), ("", 1)]
+    assert (a.ranks, overall.lead) == ([1, 1, 2, 1], (3, 0, 1))
 
 
 def test_two_learners_get_an_exact_test():
@@ -139,6 +141,18 @@ def test_a_report_opens_with_it(cli, suite, format):
     opening = made.prose(cli("report", suite.path, "--format", format)[1]).partition("On set0")[0]
     for expected in ("strong leads (mean rank 1.", "Friedman test", "Warm start: PSP@5 on 5", "never improves", "50 s"):
         assert expected in opening
+
+
+def test_a_brief_report_is_one_page_and_one_figure_of_the_ranks(cli, suite, tmp_path):
+    assert cli("report", suite.path, "--brief", "-o", "out/README.md")[0] == 0
+    assert {file.name for file in (tmp_path / "out").iterdir()} == {"README.md", "README-overall.svg"}
+    page = (tmp_path / "out/README.md").read_text()
+    assert all(each in page for each in ("(README-overall.svg)", "On set4 with 40%", "quitter timed out", "xbench run"))
+    assert "nDCG@3" not in page
+    figure = " ".join(" ".join(ElementTree.parse(tmp_path / "out/README-overall.svg").getroot().itertext()).split())
+    for overall in overall_of(suite).values():
+        for variant, place in overall.places.items():
+            assert f"{variant} {place.mean_rank:.2f} {100 * place.share_of_best:.1f}" in figure
 
 
 def test_csv_has_it_on_each_line(cli, suite):

@@ -75,7 +75,7 @@ def test_the_controls_work_offline_and_show_the_recorded_figures(page, suite, tm
         recorded = {each.variant: f"{100 * each.metrics[key]:.2f}" if each.metrics else each.status for each in chosen}
         assert dict(zip(column(explorer, 0), column(explorer, 1), strict=True)) == recorded
 
-    explorer.get_by_role("button", name="Fit").click()
+    explorer.get_by_role("button", name="Fit time").click()
     assert column(explorer, 4) == ["100 ms", "1 s", "3 s", "9 s"]
     overall = page.locator("table").first
     overall.get_by_role("button", name="Time").click(click_count=2)

@@ -1,7 +1,6 @@
 import dataclasses
 import itertools
 import re
-import shlex
 import statistics
 import subprocess
 from xml.etree import ElementTree
@@ -150,13 +149,6 @@ def test_latex_of_many_learners_at_one_level_has_metrics_across(cli, folder, tmp
     _, tex, _ = cli("report", "--format", "latex")
     assert "Learner & P@1 & P@3 & P@5 & nDCG@1" in tex
     assert "too large" not in compiled(tex, tmp_path)
-
-
-def test_the_command_that_repeats_it_names_every_parameter(cli, typical):
-    _, text, _ = cli("report", typical.path, "--format", "markdown", "-l", "steady")
-    words = shlex.split(re.search(r"```sh\n(.*)\n```", text, re.DOTALL)[1].replace("\\\n", ""))
-    options = dict(zip(words[2::2], words[3::2], strict=True))
-    assert options.items() >= {"-d": "toy", "--reveal": "0,20,40,60,80", "-l": "steady:trees=5,limit=null"}.items()
 
 
 def test_hostile_names_stay_text_in_markdown(cli, hostile, tmp_path):

@@ -1,7 +1,6 @@
 """Folders whose results differ in more than their learner."""
 
 import io
-import shlex
 
 from rich.console import Console
 
@@ -10,7 +9,7 @@ from xbench.cli import console
 from xbench.report.analysis.selection import Selection
 from xbench.report.blocks import Bullets, Chapter, Command, Document
 from xbench.report.render import latex
-from xbench.report.sections import accuracy, reproduce, summary
+from xbench.report.sections import accuracy, summary
 from xbench.runner.progress import Display
 
 
@@ -19,17 +18,16 @@ def board_of(folder, **filters):
     return board
 
 
-def test_parameters_that_differ_by_level_are_named_and_repeated_at_their_level(folder):
+def test_parameters_that_differ_by_level_are_named(folder):
     data = made.dataset(test_rows=40)
     made.add(folder, data, "a", levels=(0, 40), params={"C": 1, "trees": 5})
     made.add(folder, data, "a", levels=(80,), params={"C": 32, "trees": 5})
-    board = board_of(folder)
-    assert list(summary.notes(board)) == [Bullets(["a: its parameters differ by level (C)."])]
-    text = reproduce.command(board)
-    commands = [shlex.split(line) for line in text.replace("\\\n", "").splitlines()]
-    settings = {words[words.index("--reveal") + 1]: words[-1] for words in commands}
-    assert settings == {"0,40": "a:C=1,trees=5", "80": "a:C=32,trees=5"}
-    assert r"\par xbench run" in latex.render(Document("", [], [Chapter("", [Command(text)])]))
+    assert list(summary.notes(board_of(folder))) == [Bullets(["a: its parameters differ by level (C)."])]
+
+
+def test_latex_keeps_each_command_on_a_line_of_its_own():
+    command = Command("xbench run \\\n  -l a\nxbench run -l b")
+    assert r"xbench run   -l a\par xbench run" in latex.render(Document("", [], [Chapter("", [command])]))
 
 
 def test_a_data_set_keeps_its_learners_under_any_of_its_names(folder):

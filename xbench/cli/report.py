@@ -36,6 +36,9 @@ def command(
         str | None,
         typer.Option(metavar="METRIC", help="The metric that decides the verdict, such as P@1.", show_default="PSP@5"),
     ] = None,
+    brief: Annotated[
+        bool, typer.Option("--brief", help="Only the verdicts, headline tables and costs, with one figure.")
+    ] = False,
     published: Annotated[
         str | None, typer.Option(metavar="NAME", help="Show only the published figures of this catalogue data set.")
     ] = None,
@@ -44,7 +47,7 @@ def command(
     from xbench.report.output import Output
     from xbench.results.folder import ResultsFolder
 
-    destination = Output(format or _implied_format(output), out, output)
+    destination = Output(format or _implied_format(output), out, output, brief)
     if published is None:
         destination.results(ResultsFolder(folder), selection(datasets, learners, metrics, ks, rank_by))
     elif datasets or learners or metrics or ks or rank_by:

@@ -157,6 +157,27 @@ class Chart:
     panels: list[Panel]
 
 
+class RankPanel(NamedTuple):
+    """A table whose rows are drawn with their ranks."""
+
+    table: Table
+    ranks: list[list[float]]
+    """For each row, its rank on each data set."""
+    learners: int
+    """How many were ranked, as the table may show only the best."""
+    significant_from: float | None
+    """The mean rank past which a learner is significantly behind the first."""
+
+
+@dataclass(frozen=True)
+class RankChart:
+    """The figure of the overall result."""
+
+    name: str
+    caption: str
+    panels: list[RankPanel]
+
+
 @dataclass(frozen=True)
 class Example:
     """One test row. Each predicted label comes with whether it is right."""
@@ -175,12 +196,12 @@ class Explorer:
     datasets: list[dict[str, Any]]
 
 
-Block = Heading | Paragraph | Bullets | Verdict | Command | Table | Chart | Example | Explorer
+Block = Heading | Paragraph | Bullets | Verdict | Command | Table | Chart | RankChart | Example | Explorer
 
 
 @dataclass(frozen=True)
 class Chapter:
-    """The part of a page that covers one data set."""
+    """A part of a page, such as that on one data set."""
 
     title: str
     blocks: list[Block]
@@ -195,3 +216,7 @@ class Document:
     """What comes before the chapters: the overall result, or the verdict on the only data set."""
     chapters: list[Chapter]
     looks: dict[str, Look] = field(default_factory=dict)
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [*self.opening, *(block for chapter in self.chapters for block in chapter.blocks)]

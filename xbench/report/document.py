@@ -27,7 +27,15 @@ PAGE: tuple[Section, ...] = (
     charts.by_cost,
     breakdowns.from_rankings,
     summary.problems,
-    reproduce.how_to_repeat,
+)
+# The same with `--brief`.
+BRIEF_PAGE: tuple[Section, ...] = (
+    summary.description,
+    accuracy.brief_table,
+    summary.legend_and_notes,
+    accuracy.unseen_labels,
+    partial(costs.table, brief=True),
+    summary.problems,
 )
 # `xbench report` in a terminal.
 TERMINAL: tuple[Section, ...] = (
@@ -40,6 +48,7 @@ TERMINAL: tuple[Section, ...] = (
     partial(summary.problems, with_full_paths=True),
     verdict.conclusion,
 )
+# The end of `xbench run`.
 END_OF_RUN: tuple[Section, ...] = (
     summary.description,
     accuracy.terminal_table,
@@ -49,14 +58,15 @@ END_OF_RUN: tuple[Section, ...] = (
     partial(summary.problems, with_full_paths=True),
     verdict.conclusion,
 )
+BRIEF_TERMINAL: tuple[Section, ...] = (*BRIEF_PAGE, verdict.conclusion)
 # Drawing is the slow part of a report, so only the first few data sets get these sections.
 _WITH_CHARTS = {charts.by_level, charts.by_cost, breakdowns.from_rankings}
 _MAX_CHARTED = 6
 
 
-def for_terminal(boards: Sequence[Leaderboard]) -> list[Block]:
+def for_terminal(boards: Sequence[Leaderboard], *, brief: bool = False) -> list[Block]:
     """Arrange `xbench report` for the terminal: the overall result, and then each data set."""
-    return [*overall.result(boards), *_terminal_blocks(boards, TERMINAL)]
+    return [*overall.result(boards), *_terminal_blocks(boards, BRIEF_TERMINAL if brief else TERMINAL)]
 
 
 def for_end_of_run(boards: Sequence[Leaderboard]) -> list[Block]:
@@ -70,6 +80,7 @@ def for_page(
     *,
     with_charts: bool = True,
     with_controls: bool = True,
+    brief: bool = False,
 ) -> Document:
     """Arrange a report for HTML, Markdown or LaTeX.
 
@@ -78,8 +89,9 @@ def for_page(
         all_results: Every result in the folder. Colours come from these, so that a filter does not change them.
         with_charts: Whether to include charts and example rows.
         with_controls: Whether to include the figures behind the HTML page's controls.
+        brief: Whether to give each data set only its verdict, headline table and costs.
     """
-    opening: list[Block] = [verdict.of(boards[0])] if len(boards) == 1 else list(overall.result(boards))
+    opening = [verdict.of(boards[0])] if len(boards) == 1 else list(overall.result(boards, with_chart=with_charts))
     if with_controls:
         opening += explorer.of(boards)
     chapters: dict[str, Chapter] = {}
@@ -89,14 +101,22 @@ def for_page(
             slug += f"-{number}"
         is_charted = with_charts and number <= _MAX_CHARTED
         blocks: list[Block] = [verdict.of(board)] if len(boards) > 1 else []
-        blocks += _page_blocks(board, slug, is_charted)
-        if with_charts and not is_charted:
+        blocks += _page_blocks(board, BRIEF_PAGE if brief else PAGE, slug, is_charted)
+        if with_charts and not (is_charted or brief):
             blocks.append(Paragraph(f"Only {_MAX_CHARTED} data sets get charts. Select this one with -d.", True))
         chapters[slug] = Chapter(board.title, blocks)
-    learners = counted(len({variant for board in boards for variant in board.variants}), "learner")
-    title = f"{learners} on {listed((board.title for board in boards), most=4)}" if boards else "No results yet"
+    closing = [Chapter("To repeat it", list(reproduce.how_to_repeat(boards)))] if boards else []
     palette = looks(result.variant for result in all_results)
-    return Document(title, opening, list(chapters.values()), palette)
+    return Document(_title(boards), opening, [*chapters.values(), *closing], palette)
+
+
+def _title(boards: Sequence[Leaderboard]) -> str:
+    if not boards:
+        return "No results yet"
+    learners = counted(len({variant for board in boards for variant in board.variants}), "learner")
+    data = listed(board.title for board in boards) if len(boards) <= 3 else f"{len(boards):,} data sets"
+    suite, *others = {result.suite for board in boards for result in board.results}
+    return f"{learners} on {data}" + (f" of the suite {suite}" if suite and not others else "")
 
 
 def _terminal_blocks(boards: Sequence[Leaderboard], sections: Sequence[Section]) -> Iterator[Block]:
@@ -106,8 +126,8 @@ def _terminal_blocks(boards: Sequence[Leaderboard], sections: Sequence[Section])
             yield from section(board)
 
 
-def _page_blocks(board: Leaderboard, slug: str, is_charted: bool) -> Iterator[Block]:
-    for section in PAGE:
+def _page_blocks(board: Leaderboard, sections: Sequence[Section], slug: str, is_charted: bool) -> Iterator[Block]:
+    for section in sections:
         if section in _WITH_CHARTS and not (is_charted and board.leaders):
             continue
         for block in section(board):

@@ -11,7 +11,7 @@ from xbench.errors import InputError
 from xbench.report import document
 from xbench.report.analysis.published import publication
 from xbench.report.analysis.selection import Selection
-from xbench.report.blocks import Block, Chapter, Chart, Document, Heading
+from xbench.report.blocks import Block, Chapter, Chart, Document, Heading, RankChart
 from xbench.report.render import csv, html, latex, markdown, svg, terminal
 from xbench.report.sections import accuracy
 from xbench.results.folder import ResultsFolder
@@ -27,6 +27,7 @@ class Output:
     format: str
     console: Console
     file: Path | None = None
+    brief: bool = False
 
     def results(self, folder: ResultsFolder, selection: Selection) -> None:
         """Report the selected results.
@@ -39,12 +40,13 @@ class Output:
             raise InputError(f"{folder.path} holds no results yet; `xbench run` adds some")
         boards = selection.boards(folder, results)
         if self.format == "table":
-            self._table(document.for_terminal(boards))
+            self._table(document.for_terminal(boards, brief=self.brief))
         elif self.format == "csv":
             self._text(csv.of_boards(boards))
         else:
             with_charts = self.format == "html" or (self.format == "markdown" and self.file is not None)
-            self._page(document.for_page(boards, results, with_charts=with_charts, with_controls=self.format == "html"))
+            options = {"with_charts": with_charts, "with_controls": self.format == "html", "brief": self.brief}
+            self._page(document.for_page(boards, results, **options))
 
     def published(self, name: str) -> None:
         """Report the published figures for a data set of the catalogue.
@@ -76,7 +78,7 @@ class Output:
             self._text(markdown.render(page))
         else:
             prefix = f"{self.file.stem}-"
-            for chart in (block for chapter in page.chapters for block in chapter.blocks if isinstance(block, Chart)):
+            for chart in (block for block in page.blocks if isinstance(block, Chart | RankChart)):
                 _write(self.file.with_name(f"{prefix}{chart.name}.svg"), svg.render(chart, page.looks) + "\n")
             self._text(markdown.render(page, prefix))
 

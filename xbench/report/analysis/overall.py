@@ -39,6 +39,8 @@ class Contest(NamedTuple):
 class Place:
     """How one learner did across the data sets."""
 
+    ranks: list[float]
+    """One for each data set."""
     mean_rank: float
     interval: tuple[float, float]
     """The mean rank ± half the critical difference. Learners whose intervals overlap cannot be told apart."""
@@ -70,6 +72,10 @@ class Overall:
     test: str
     p_value: float
     """For the hypothesis that all the learners are equally good."""
+    critical_difference: float
+    """Nemenyi's: the smallest gap between two mean ranks that is significant."""
+    lead: tuple[int, int, int]
+    """The wins, ties and losses of the first learner against the second."""
 
 
 def overall_results(boards: Sequence[Leaderboard]) -> dict[Track, Overall]:
@@ -95,7 +101,8 @@ def overall_results(boards: Sequence[Leaderboard]) -> dict[Track, Overall]:
                 if track is not None:
                     entered[track].update(variants)
                     contests[track][dataset].append(_contest(scored, level, key, variants))
-    found = {track: _overall(key, list(contests[track].values()), entered[track]) for track in sorted(contests)}
+    tracks = sorted(contests, key=lambda track: (track.is_tuned, track.is_warm))
+    found = {track: _overall(key, list(contests[track].values()), entered[track]) for track in tracks}
     return {track: overall for track, overall in found.items() if overall}
 
 
@@ -128,23 +135,24 @@ def _overall(key: str, by_dataset: Sequence[Sequence[Contest]], entered: set[str
     shares = np.mean([np.mean([_shares(each, variants) for each in contests], axis=0) for contests in datasets], axis=0)
     mean_ranks, count = ranks.mean(axis=0), len(variants)
     test, p_value = _test(ranks)
-    # Nemenyi's critical difference: the smallest gap between two mean ranks that is significant.
     q = float(stats.studentized_range.ppf(1 - ALPHA, count, math.inf))
     critical = q * math.sqrt(count * (count + 1) / (12 * len(datasets)))
+    every_contest = [contest for contests in datasets for contest in contests]
     places = {}
     for column in np.lexsort((-shares, mean_ranks)):
         variant, rank = variants[column], float(mean_ranks[column])
         gap = rank - mean_ranks.min()
         results = [[each for contest in contests for each in contest.results.get(variant, [])] for contests in datasets]
         times = [time for time in map(total_seconds, results) if time is not None]
-        wins, ties, losses = np.sum([_record(each, variant, count) for contests in datasets for each in contests], 0)
+        wins, ties, losses = _record(every_contest, variant, [other for other in variants if other != variant])
         places[variant] = Place(
+            ranks=ranks[:, column].tolist(),
             mean_rank=rank,
             interval=(max(rank - critical / 2, 1), min(rank + critical / 2, count)),
             mark="best" if gap < 1e-9 else "tied" if p_value >= ALPHA or gap <= critical else "",
-            wins=int(wins),
-            ties=int(ties),
-            losses=int(losses),
+            wins=wins,
+            ties=ties,
+            losses=losses,
             share_of_best=float(shares[column]),
             missing=sum(any(variant not in each.standings for each in contests) for contests in datasets),
             seconds=sum(times) if times else None,
@@ -152,7 +160,9 @@ def _overall(key: str, by_dataset: Sequence[Sequence[Contest]], entered: set[str
             has_all_costs=len(times) == len(datasets),
             is_transductive=any(each.transductive for group in results for each in group),
         )
-    return Overall(key, len(datasets), places, sorted(entered - set(variants)), test, p_value)
+    first, second, *_ = places
+    lead = _record(every_contest, first, [second])
+    return Overall(key, len(datasets), places, sorted(entered - set(variants)), test, p_value, critical, lead)
 
 
 def _ranks(contests: Sequence[Contest], variants: Sequence[str]) -> NDArray[np.float64]:
@@ -178,20 +188,24 @@ def _shares(contest: Contest, variants: Sequence[str]) -> list[float]:
     return list(shares.values())
 
 
-def _record(contest: Contest, variant: str, count: int) -> tuple[int, int, int]:
-    """Count a learner's wins, ties and losses against the other `count` - 1."""
-    own = contest.standings.get(variant)
-    if own is None:
-        return 0, 0, count - 1
-    ties = losses = 0
-    for other, standing in contest.standings.items():
-        if other == variant:
-            continue
-        if other in own.tied_with or math.isclose(standing.value, own.value, abs_tol=1e-12):
-            ties += 1
-        elif (standing.value < own.value) == contest.lower_is_better:
-            losses += 1
-    return count - 1 - ties - losses, ties, losses
+def _record(contests: Sequence[Contest], variant: str, others: Sequence[str]) -> tuple[int, int, int]:
+    """Count a learner's wins, ties and losses against each of the others, in each contest."""
+    wins = ties = losses = 0
+    for contest in contests:
+        own = contest.standings.get(variant)
+        for other in others:
+            theirs = contest.standings.get(other)
+            if own is None:
+                losses += 1
+            elif theirs is None:
+                wins += 1
+            elif other in own.tied_with or math.isclose(theirs.value, own.value, abs_tol=1e-12):
+                ties += 1
+            elif (own.value < theirs.value) == contest.lower_is_better:
+                wins += 1
+            else:
+                losses += 1
+    return wins, ties, losses
 
 
 def _test(ranks: NDArray[np.float64]) -> tuple[str, float]:

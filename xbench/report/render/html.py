@@ -8,6 +8,7 @@ import base64
 import gzip
 import importlib.util
 import math
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -31,8 +32,10 @@ def render(document: Document) -> str:
     )
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["svg"] = lambda chart: svg.render(chart, document.looks)
+    # A figure for each panel, so that a phone can stack them.
+    environment.filters["panels"] = lambda chart: [replace(chart, panels=[panel]) for panel in chart.panels]
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    blocks = [*document.opening, *(block for chapter in document.chapters for block in chapter.blocks)]
+    blocks = document.blocks
     data = {
         "looks": document.looks,
         "charts": {block.name: vars(block) for block in blocks if isinstance(block, Chart)},

@@ -14,6 +14,7 @@ from xbench.report.blocks import (
     Example,
     Heading,
     Paragraph,
+    RankChart,
     Table,
     Verdict,
 )
@@ -55,7 +56,7 @@ def _parts(block: Block, chart_prefix: str) -> Iterator[str]:
             yield from (f"> **Caution:** {escaped(caveat)}" for caveat in block.caveats)
         case Command():
             yield f"```sh\n{block.text}\n```"  # no line of a command starts with a user's text, so none ends the fence
-        case Chart():
+        case Chart() | RankChart():
             yield f"![{block.name}]({quote(chart_prefix + block.name)}.svg)"
             yield escaped(block.caption)
         case Example():

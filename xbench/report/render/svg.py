@@ -11,8 +11,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import blended_transform_factory
 
-from xbench.report.blocks import Chart, Panel, Trace
+from xbench.report.blocks import Chart, Panel, RankChart, RankPanel, Trace
 from xbench.report.palette import Look
 from xbench.util.text import printable
 
@@ -32,16 +34,21 @@ _STYLE: Any = {
 }
 _WIDTH, _PANEL_HEIGHT, _LEGEND_LINE = 10.5, 3.2, 0.24  # inches
 _LEGEND_CHARACTERS, _LONGEST_NAME = 135, 58
+# The figure of ranks is laid out in inches, in panels of half the width.
+_ROW, _ABOVE_ROWS, _BELOW_ROWS, _LETTER, _COLUMN, _MARGIN = 0.235, 0.6, 0.8, 0.085, 0.66, 0.15
+_LONGEST_ROW_NAME = 20
+_INK, _QUIET, _ACCENT = "#1c2229", "#5c6670", "#0072B2"
 
 
-def render(chart: Chart, looks: Mapping[str, Look]) -> str:
+def render(chart: Chart | RankChart, looks: Mapping[str, Look]) -> str:
     """Return the chart as SVG, in our style whatever the user's Matplotlib settings."""
     text = io.StringIO()
     with matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's fonts draw the text, not Matplotlib's
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE | {"svg.hashsalt": chart.name})  # ids are then unique and repeatable
-        _figure(chart, looks).savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        figure = _figure(chart, looks) if isinstance(chart, Chart) else _rank_figure(chart)
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = text.getvalue()
     # Group ids would repeat from chart to chart, and nothing refers to them.
     svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
@@ -54,7 +61,7 @@ def _figure(chart: Chart, looks: Mapping[str, Look]) -> Figure:
         variant: {"color": looks[variant].colour, "marker": looks[variant].marker, "linestyle": "--" if dashed else "-"}
         for variant, _, dashed in chart.legend
     }
-    labels = [_shortened(printable(series.label)) for series in chart.legend]
+    labels = [_shortened(series.label, _LONGEST_NAME) for series in chart.legend]
     across = max(1, min(len(labels), _LEGEND_CHARACTERS // (max(map(len, labels)) + 8)))
     legend_height = 0.15 + _LEGEND_LINE * -(-len(labels) // across)
     height = _PANEL_HEIGHT + legend_height
@@ -102,6 +109,57 @@ def _label(axes: Axes, panel: Panel, *, with_y_title: bool) -> None:
     axes.set(xlabel=panel.x.title, ylabel=panel.y.title if with_y_title else "")
 
 
-def _shortened(name: str) -> str:
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+def _rank_figure(chart: RankChart) -> Figure:
+    rows = max(len(panel.ranks) for panel in chart.panels)
+    width, height = _WIDTH / 2 * len(chart.panels), _ABOVE_ROWS + _ROW * rows + _BELOW_ROWS
+    figure = Figure(figsize=(width, height))
+    inches = figure.dpi_scale_trans
+    for position, panel in enumerate(chart.panels):
+        left = position * _WIDTH / 2
+        letters = min(max(len(row.name) for row in panel.table.rows), _LONGEST_ROW_NAME)
+        start = left + 1.5 * _MARGIN + _LETTER * letters
+        end = left + _WIDTH / 2 - _COLUMN * len(panel.table.columns) - _MARGIN
+        box = start / width, _BELOW_ROWS / height, (end - start) / width, _ROW * rows / height
+        axes = figure.add_axes(box, ylim=(rows - 0.5, -0.5), yticks=[])
+        _draw_ranks(axes, panel)
+        _write_rows(axes, panel, left, end)
+        axes.text(left + _MARGIN, height - 0.25, panel.table.title, weight="bold", color=_INK, transform=inches)
+        centre = left + _WIDTH / 4, 0
+        axes.legend(loc="lower center", bbox_to_anchor=centre, bbox_transform=inches, ncols=3, fontsize=8.5)
+    return figure
+
+
+def _draw_ranks(axes: Axes, panel: RankPanel) -> None:
+    ranks = np.array(panel.ranks)
+    rows, datasets = ranks.shape
+    y = np.arange(rows)
+    axes.hlines(y, ranks.min(axis=1), ranks.max(axis=1), color="#d3e3ee", linewidth=1.5)
+    axes.plot(ranks.mean(axis=1), y, "o", color=_ACCENT, markersize=7, zorder=3, label="Mean rank")
+    axes.plot(ranks.ravel(), y.repeat(datasets), "o", color="#9cc3dd", markersize=3.5, label="One data set")
+    if panel.significant_from:
+        axes.axvline(panel.significant_from, color=_QUIET, linestyle=":", label="Critical difference")
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    axes.set_xlim(1 - 0.06 * panel.learners, 1.04 * panel.learners)
+    axes.set_xticks([1, *(tick for tick in axes.get_xticks() if 1 < tick <= panel.learners)])
+    axes.set_xlabel(f"Rank among {panel.learners} learners", color=_QUIET, size=8.5, labelpad=2)
+    axes.tick_params(labelsize=8.5, colors=_QUIET)
+    axes.spines["left"].set_visible(False)
+
+
+def _write_rows(axes: Axes, panel: RankPanel, left: float, right: float) -> None:
+    """Write each row's name from `left`, and its cells from `right`, both in inches."""
+    on_rows = blended_transform_factory(axes.figure.dpi_scale_trans, axes.transData)
+    style: dict[str, Any] = {"transform": on_rows, "va": "center", "size": 9}
+    ends = [right + _COLUMN * (position + 1) for position in range(len(panel.table.columns))]
+    for x, column in zip(ends, panel.table.columns, strict=True):
+        axes.text(x, -1, column.heading, ha="right", color=_QUIET, **style | {"size": 8.5})
+    for y, row in enumerate(panel.table.rows):
+        style |= {"color": _INK, "weight": "bold" if row.cells[0].mark == "best" else "normal"}
+        axes.text(left + _MARGIN, y, _shortened(row.name, _LONGEST_ROW_NAME), **style)
+        for x, cell in zip(ends, row.cells, strict=True):
+            axes.text(x, y, cell.text, ha="right", **style)
+
+
+def _shortened(name: str, most: int) -> str:
+    name = printable(name)
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"

@@ -27,6 +27,11 @@ def headline_table(board: Leaderboard) -> Iterator[Table]:
     return _tables(board, layouts if board.leaders else {})
 
 
+def brief_table(board: Leaderboard) -> Iterator[Table]:
+    """Yield the headline metrics alone."""
+    return _tables(board, _layout_by_metric(board.levels, board.headline) if board.leaders else {})
+
+
 def detailed_tables(board: Leaderboard) -> Iterator[Table]:
     """Yield a table for each metric, as in the SwiftXML supplement: levels across, and the ks under each level."""
     layouts = _page_layouts(board.levels, board.keys)

@@ -103,6 +103,10 @@ def _level_traces(board: Leaderboard, key: str, variant: str) -> Iterator[Trace]
         yield Trace(variant, x[end:], y[end:], "points", band=(low[end:], high[end:]))
 
 
+def cost_title(cost: Cost) -> str:
+    return _AXIS_TITLES.get(cost, cost.heading)
+
+
 def cost_axis(cost: Cost, values: Sequence[float]) -> Axis:
     """Return a logarithmic axis with at most four round ticks, in readable units."""
     low, high = min(values) / 1.6, max(values) * 1.6
@@ -113,7 +117,7 @@ def cost_axis(cost: Cost, values: Sequence[float]) -> Axis:
             break
     step = math.ceil(len(ticks) / 4)
     return Axis(
-        _AXIS_TITLES.get(cost, cost.heading),
+        cost_title(cost),
         {tick: cost.format(tick) for tick in ticks[::step]},
         (low, high),
         is_log=True,

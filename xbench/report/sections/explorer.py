@@ -26,7 +26,9 @@ def _dataset(board: Leaderboard) -> dict[str, Any]:
         if cost not in (FIT_CPU, RANK_CPU) and any(cell.text for cell in cells):
             values = [cell.value for cell in cells if cell.value]
             axis = charts.cost_axis(cost, values) if values else None
-            measured.append({"heading": cost.heading, "axis": axis, "cells": [(c.text, c.value) for c in cells]})
+            measured.append(
+                {"heading": charts.cost_title(cost), "axis": axis, "cells": [(c.text, c.value) for c in cells]}
+            )
     return {
         "title": board.title,
         "learners": [charts.series(board, variant) for variant in board.variants],

@@ -1,65 +1,89 @@
-"""The overall result of a report on several data sets: a verdict, and a table for each track."""
+"""The overall result of a report on several data sets: a verdict, a figure, and a table for each track."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from xbench.report.analysis.leaderboard import Leaderboard
 from xbench.report.analysis.overall import Overall, Place, Track, overall_results
-from xbench.report.blocks import TRANSDUCTIVE, Block, Cell, Column, Paragraph, Row, Table, Verdict
+from xbench.report.blocks import (
+    TRANSDUCTIVE,
+    Block,
+    Cell,
+    Column,
+    Paragraph,
+    RankChart,
+    RankPanel,
+    Row,
+    Table,
+    Verdict,
+)
 from xbench.report.formatting import counted, listed, p_statement, precise_seconds, seconds, size
 
 _MAX_CAVEATS = 4
 _FEW_DATASETS = 5
+_CHARTED_TRACKS, _CHARTED_LEARNERS = 2, 12
 _COLUMNS = [*map(Column, ("Mean rank", "Interval", "W-T-L", "% of best", "Missing", "Time", "Memory"))]
+_CHARTED_COLUMNS = ("Mean rank", "% of best", "Time")
 _RULES = (
-    "A learner is ranked on each data set, by its mean rank over that data set's levels. A failed, skipped or missing "
+    "A learner is ranked on each data set by its mean rank over that data set's levels. A failed, skipped or missing "
     "result comes last, loses to every other learner and scores 0% of the best, so it never improves a learner's "
     "place; Missing counts such data sets. Learners whose intervals overlap cannot be told apart. W-T-L counts wins, "
-    "ties and losses in pairings with each other learner on each data set and level, where a tie is a difference "
-    "that is not significant. Time is for one fit and one ranking on every data set; > marks a cost that lacks some."
+    "ties and losses against each other learner on each data set and level, where a tie is a difference that is not "
+    "significant. Time is for one fit and one ranking on every data set, without tuning; > marks a cost that lacks "
+    "some of them."
 )
 
 
-def result(boards: Sequence[Leaderboard]) -> Iterator[Block]:
+def result(boards: Sequence[Leaderboard], *, with_chart: bool = False) -> Iterator[Block]:
     """Yield the overall result, or nothing unless two learners can be compared on two data sets."""
     tracks = overall_results(boards)
     if not tracks:
         return
     key = next(iter(tracks.values())).key
-    titles = {track: _title(track, any(each.is_tuned for each in tracks)) for track in tracks}
-    answers = {titles[track]: _answer(overall) for track, overall in tracks.items()}
+    answers = {_title(track): _answer(overall) for track, overall in tracks.items()}
     yield Verdict(f"Overall result, by mean rank in {key}.", answers, _caveats(boards, tracks))
-    for track, overall in tracks.items():
-        yield _table(titles[track], overall)
+    tables = [_table(track, overall) for track, overall in tracks.items()]
+    if with_chart:
+        panels = [*map(_panel, tables, tracks.values())][:_CHARTED_TRACKS]
+        caption = "Left is better. A mean rank past the dotted line is significantly behind the first."
+        yield RankChart("overall", caption, panels)
+    yield from (table.without_blank_columns() for table in tables)
     yield Paragraph(_RULES, is_aside=True)
 
 
-def _title(track: Track, with_tuning: bool) -> str:
-    start = "Warm start" if track.is_warm else "Cold start"
-    return f"{start}, {'tuned' if track.is_tuned else 'not tuned'}" if with_tuning else start
+def _title(track: Track) -> str:
+    return ("Warm start" if track.is_warm else "Cold start") + ", tuned" * track.is_tuned
 
 
 def _answer(overall: Overall) -> str:
-    """Say who is best, how surely, and at what cost."""
-    places = overall.places
-    best, *others = places
-    equals = [variant for variant in others if places[variant].mark == "best"]
-    ties = [variant for variant in others if places[variant].mark]
+    """Say who is best and at what cost, how it fares against the next, and how far that may hold on other data."""
+    (best, first), (next_best, second), *_ = overall.places.items()
+    equals = [variant for variant, place in overall.places.items() if place.mark == "best" and variant != best]
     leads = f"shares first place with {listed(equals, most=3)}" if equals else "leads"
-    text = f"{best} {leads} (mean rank {places[best].mean_rank:.2f} on {overall.datasets} data sets)"
-    if ties == others:
-        text += ", but not significantly"
-    elif ties:
-        text += f", but cannot be told apart from {listed(ties, most=4)}"
-    else:
-        text += ", significantly"
-    text += f" ({overall.test}, {p_statement(overall.p_value)})."
-    first = places[best]
-    text += f" It wins {first.wins}, ties {first.ties} and loses {first.losses} of its pairings"
-    text += "." if first.seconds is None else f", and takes {_time(first)} in all."
+    cost = "" if first.seconds is None else f", {_time(first)} in all"
+    gaps = f" (missing on {second.missing})" if second.missing else ""
+    wins, ties, losses = overall.lead
+    sentences = [
+        f"{best} {leads} (mean rank {first.mean_rank:.2f} on {overall.datasets} data sets{cost}).",
+        f"Against the next, {next_best}{gaps}, it wins {wins}, ties {ties} and loses {losses}.",
+        _significance(overall),
+    ]
     if first.is_transductive:
-        inductive = next((variant for variant in others if not places[variant].is_transductive), None)
-        text += " It is fitted with the test rows" + (f"; for new rows, {inductive} is best." if inductive else ".")
-    return text
+        inductive = [variant for variant, place in overall.places.items() if not place.is_transductive]
+        for_new_rows = f"; for new rows, {inductive[0]} is best" if inductive else ""
+        sentences.append(f"It is fitted with the test rows{for_new_rows}.")
+    return " ".join(sentences)
+
+
+def _significance(overall: Overall) -> str:
+    _, *others = overall.places
+    ties = [variant for variant in others if overall.places[variant].mark]
+    test = f"({overall.test}, {p_statement(overall.p_value)})"
+    if not ties:
+        return f"Its lead is significant across data sets {test}."
+    if ties == others:
+        return f"Its lead is not significant across data sets {test}."
+    rivals = listed(ties) if len(ties) <= 2 else f"the next {len(ties)}"
+    return f"The learners differ {test}, but {overall.datasets} data sets cannot separate it from {rivals}."
 
 
 def _caveats(boards: Sequence[Leaderboard], tracks: Mapping[Track, Overall]) -> list[str]:
@@ -73,7 +97,7 @@ def _caveats(boards: Sequence[Leaderboard], tracks: Mapping[Track, Overall]) -> 
     return caveats
 
 
-def _table(title: str, overall: Overall) -> Table:
+def _table(track: Track, overall: Overall) -> Table:
     rows = []
     for variant, place in overall.places.items():
         memory = ">" * (not place.has_all_costs) + size(place.memory_bytes) if place.memory_bytes else ""
@@ -87,14 +111,27 @@ def _table(title: str, overall: Overall) -> Table:
             Cell(memory, value=place.memory_bytes),
         ]
         rows.append(Row(variant + TRANSDUCTIVE * place.is_transductive, cells, variant))
-    notes = [f"{TRANSDUCTIVE} Fitted with the test rows."] * any(
-        each.is_transductive for each in overall.places.values()
-    )
+    notes = []
+    if any(place.is_transductive for place in overall.places.values()):
+        notes.append(f"{TRANSDUCTIVE} Fitted with the test rows.")
     if overall.unplaced:
         notes.append(f"Not ranked, for lack of any complete result: {listed(overall.unplaced)}.")
     test = "sign test, at 5%" if len(rows) == 2 else "Friedman and Nemenyi tests, at 5%"
-    title = f"{title}: {overall.key} on {counted(overall.datasets, 'data set')}"
-    return Table(title, _COLUMNS, rows, notes, test).without_blank_columns()
+    title = f"{_title(track)}: {overall.key} on {counted(overall.datasets, 'data set')}"
+    return Table(title, _COLUMNS, rows, notes, test)
+
+
+def _panel(table: Table, overall: Overall) -> RankPanel:
+    """Return the top of a track's table, with the ranks that its means come from."""
+    places = list(overall.places.values())
+    charted = table.part([_COLUMNS.index(Column(heading)) for heading in _CHARTED_COLUMNS]).without_blank_columns()
+    has_losers = not places[-1].mark
+    return RankPanel(
+        Table(table.title, charted.columns, charted.rows[:_CHARTED_LEARNERS]),
+        [place.ranks for place in places[:_CHARTED_LEARNERS]],
+        learners=len(places),
+        significant_from=places[0].mean_rank + overall.critical_difference if has_losers else None,
+    )
 
 
 def _time(place: Place) -> str:

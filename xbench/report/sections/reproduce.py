@@ -1,92 +1,184 @@
-"""The command, versions and hardware that a reader needs to repeat a report."""
+"""The commands, versions and hardware that a reader needs to repeat a report."""
 
 import json
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from xbench.data.options import SEPARATOR_NAMES, SEPARATOR_OPTIONS, flag
 from xbench.protocol import Level
 from xbench.registry.discovery import registry
 from xbench.report.analysis.leaderboard import Leaderboard
-from xbench.report.analysis.metric_keys import families, k_of, recorded_keys
-from xbench.report.blocks import Block, Bullets, Command, Heading
+from xbench.report.analysis.metric_keys import families, k_of
+from xbench.report.blocks import Block, Bullets, Command
 from xbench.report.formatting import listed, size
 from xbench.results.record import Result
+from xbench.results.superseded import grouped
+from xbench.specs.parse import parse_spec
 from xbench.util.text import printable
 
+_EXPERIMENT_FILE = "xbench-repeat.toml"
+_LINE_WIDTH = 100
 
-def how_to_repeat(board: Leaderboard) -> Iterator[Block]:
-    """Yield the command that repeats a leaderboard, and what else it depends on."""
-    results, installed = board.results, registry().names("learners")
-    unnamed = "" if _latest_named(board).source else ". It came from Python, so pass its files to -d"
+
+class _Learner(NamedTuple):
+    """How to ask for a variant."""
+
+    argument: str | None
+    """For `-l`. None if only an experiment file can give the variant its name or its parameters."""
+    table: str
+    """For an experiment file."""
+
+
+class _Run(NamedTuple):
+    """All of an `xbench run` but its data sets."""
+
+    options: tuple[str, ...]
+    learners: tuple[_Learner, ...]
+
+
+def how_to_repeat(boards: Sequence[Leaderboard]) -> Iterator[Block]:
+    """Yield the commands that repeat the leaderboards, and what else they depend on."""
+    results = [result for board in boards for result in board.results]
+    own = [result for result in results if _was_run_here(result)]
+    old = [result for result in own if not result.code and not result.spec]
+    installed = registry().names("learners")
     facts = {
-        "Data": f"fingerprint {results[0].fingerprint}{unnamed}",
-        "Versions": _distinct(result.versions for result in results),
-        "Hardware": _distinct(result.hardware for result in results),
-        "Tuned, so the command has the settings found for one seed": _variants(r for r in results if r.tuning),
-        "Not installed here, so these need their plugin, file or predictions": _variants(
-            result for result in results if result.learner not in installed
+        "Data fingerprints": ", ".join(f"{board.title} {board.results[0].fingerprint}" for board in boards),
+        "Given from Python, so -d needs their files": listed(b.title for b in boards if not _latest_named(b).source),
+        "Versions": _distinct(result.versions for result in own),
+        "Hardware": _distinct(result.hardware for result in own),
+        "Tuned, so the command has the settings found for one seed": _variants(each for each in old if each.tuning),
+        "Not installed here, so these need their plugin or file": _variants(
+            result for result in own if result.learner not in installed and ".py:" not in (result.spec or "")
         ),
+        "Made elsewhere, so not in the command": _variants(each for each in results if not _was_run_here(each)),
     }
-    yield Heading("To repeat it")
-    yield Command(command(board))
+    if own:
+        yield Command(commands(boards))
     yield Bullets([f"{name}: {fact}." for name, fact in facts.items() if fact])
 
 
-def command(board: Leaderboard) -> str:
-    """Return a command for each group of levels. It spells out every parameter, in case the defaults change."""
-    levels_by_specs: dict[tuple[str, ...], list[Level]] = {}
-    for level in board.levels:
-        specs = dict.fromkeys(_spec(board.by_variant[variant], level) for variant in board.variants)
-        levels_by_specs.setdefault(tuple(specs), []).append(level)
-    return "\n".join(_run(board, levels, specs) for specs, levels in levels_by_specs.items())
+def commands(boards: Sequence[Leaderboard]) -> str:
+    """Return a shell script. Data sets that had the same learners and options share a command."""
+    sources: dict[_Run, list[str]] = defaultdict(list)
+    for board in boards:
+        data = _latest_named(board)
+        for run in _runs(board):
+            sources[run].append(data.source or data.dataset)
+    return "\n".join(_command(run, names) for run, names in sources.items())
 
 
-def _run(board: Leaderboard, levels: Sequence[Level], specs: Sequence[str]) -> str:
-    data, keys = _latest_named(board), recorded_keys(board.results)
-    reading = data.read_options | {"propensity_a": data.propensity_a, "propensity_b": data.propensity_b}
+def _command(run: _Run, sources: Sequence[str]) -> str:
+    options = [*(_quoted(["-d", source]) for source in sources), *run.options]
+    if all(learner.argument for learner in run.learners):
+        return _wrapped(["xbench run", *options, *(_quoted(["-l", learner.argument]) for learner in run.learners)])
+    file = [f"cat > {_EXPERIMENT_FILE} <<'END'", *(learner.table for learner in run.learners), "END"]
+    return "\n".join([*file, _wrapped([f"xbench run {_EXPERIMENT_FILE}", *options])])
+
+
+def _wrapped(parts: Sequence[str]) -> str:
+    """Join the parts of a command into lines that continue one another. A part is never split."""
+    lines = [parts[0]]
+    for part in parts[1:]:
+        if len(lines[-1]) + len(part) < _LINE_WIDTH:
+            lines[-1] += f" {part}"
+        else:
+            lines.append(part)
+    return " \\\n  ".join(lines)
+
+
+def _runs(board: Leaderboard) -> Iterator[_Run]:
+    """Yield a run for each set of learners that share their levels, seeds and options."""
+    learners: dict[tuple[str, ...], list[_Learner]] = defaultdict(list)
+    depth = max(result.depth for result in board.results)
+    for _, results in sorted(board.by_variant.items()):
+        alike: dict[tuple[_Learner, str], list[Result]] = defaultdict(list)
+        for at_level in grouped(filter(_was_run_here, results), lambda result: result.reveal).values():
+            newest = max(at_level, key=lambda result: result.recorded_at)
+            setup = json.dumps([sorted({result.seed for result in at_level}), newest.run_options])
+            alike[_learner(newest), setup] += at_level
+        for (learner, _), own in alike.items():
+            learners[_flags(_options(board, own, depth))].append(learner)
+    data = _latest_named(board)
+    reading = _flags({"--suite": data.run_options.get("suite")}) or _reading_flags(data)
+    return (_Run(reading + options, tuple(each)) for options, each in learners.items())
+
+
+def _options(board: Leaderboard, results: Sequence[Result], depth: int) -> dict[str, Any]:
+    """Return the flags that give these results, with the report's metrics."""
+    newest = max(results, key=lambda result: result.recorded_at)
+    levels: list[Level] = [level for level in board.levels if any(result.reveal == level for result in results)]
+    ks = sorted({k_of(key) for key in board.keys})
+    metrics = [
+        each for name, keys in families(board.keys).items() for each in ([name] if len(keys) == len(ks) else keys)
+    ]
+    # A skipped or failed result records no threads.
+    threads = max(result.threads or 0 for result in results) or max(result.threads or 0 for result in board.results)
     options = {
         "--reveal": _commas(levels),
-        "--seeds": _commas(sorted({result.seed for result in board.results})),
-        "--metrics": _commas(families(keys)),
-        "-k": _commas(sorted({k_of(key) for key in keys})),
-        "--depth": max(result.depth for result in board.results) or "",
-        "--threads": max(result.threads or 0 for result in board.results) or "",
+        "--seeds": _commas(sorted({result.seed for result in results})),
+        "--metrics": _commas(metrics),
+        "-k": _commas(ks),
+        "--depth": depth,
+        "--threads": threads,
     }
-    lines = [
-        _quoted(["xbench", "run", "-d", data.source or data.dataset, *_reading_flags(reading)]),
-        _flags(options),
-        *(_flags({"-l": spec}) for spec in specs),
-    ]
-    return " \\\n  ".join(lines)
+    options |= {flag(name): value for name, value in newest.run_options.items() if name != "suite"}
+    if board.rank_by and ".py:" not in newest.run_options.get("rank_by", ""):
+        options["--rank-by"] = board.rank_by
+    return options
+
+
+def _learner(result: Result) -> _Learner:
+    """Use the spec that the user gave. A record without one has all its parameters spelled out."""
+    if result.spec:
+        name, settings = parse_spec(result.spec)
+        keeps_its_name = result.variant == result.spec or parse_spec(result.variant) == (result.learner, settings)
+        argument = result.spec if keeps_its_name else None
+    else:
+        name, settings = result.learner, result.params
+        spelled = (f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in settings.items())
+        argument = None if result.code else f"{name}:{_commas(spelled)}".removesuffix(":")
+    entries = {key: value for key, value in settings.items() if value is not None}
+    if name != result.variant:
+        wrapped = f":learner={entries.pop('learner')}" if "learner" in entries else ""
+        entries = {"learner": name + wrapped, **entries}
+    inline = ", ".join(f"{_toml(key)} = {_toml(value)}" for key, value in entries.items())
+    return _Learner(argument, f"learners.{_toml(result.variant)} = {{{inline}}}")
+
+
+def _toml(value: Any) -> str:
+    """JSON's strings, numbers and lists are TOML's too."""
+    return printable(json.dumps(value, ensure_ascii=False))
+
+
+def _was_run_here(result: Result) -> bool:
+    """False for `xbench evaluate`'s results, and for merged ones: a command must hold no words of a stranger's."""
+    was_only_scored = "predictions" in result.diagnostics and result.log is None
+    return not (result.merged_from or was_only_scored)
 
 
 def _latest_named(board: Leaderboard) -> Result:
     """A data set may have been read from several paths. The latest is the most likely to still exist."""
-    return max(board.results, key=lambda result: (result.source is not None, result.recorded_at))
+    return max(board.results, key=lambda each: (_was_run_here(each), each.source is not None, each.recorded_at))
 
 
-def _reading_flags(options: Mapping[str, Any]) -> Iterator[Any]:
+def _reading_flags(data: Result) -> tuple[str, ...]:
+    options = data.read_options | {"propensity_a": data.propensity_a, "propensity_b": data.propensity_b}
+    flags = []
     for name, value in options.items():
         if isinstance(value, bool):
-            yield flag(name if value else f"no_{name}")
+            flags.append(flag(name if value else f"no_{name}"))
             continue
         for each in value if isinstance(value, list) else [value]:
-            yield from (flag(name), SEPARATOR_NAMES.get(each, each) if name in SEPARATOR_OPTIONS else each)
+            flags.append(_quoted([flag(name), SEPARATOR_NAMES.get(each, each) if name in SEPARATOR_OPTIONS else each]))
+    return tuple(flags)
 
 
-def _spec(results: Sequence[Result], level: Level) -> str:
-    """Return a variant's `-l` argument at this level, or at another level if none was recorded here."""
-    result = max(results, key=lambda each: (bool(each.params), each.reveal == level, each.status == "ok"))
-    settings = (
-        f"{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in result.params.items()
-    )
-    return f"{result.learner}:{_commas(settings)}".removesuffix(":")
-
-
-def _flags(options: Mapping[str, Any]) -> str:
-    return _quoted(word for option in options.items() if option[1] != "" for word in option)
+def _flags(options: Mapping[str, Any]) -> tuple[str, ...]:
+    """An option that is true is a switch, and one that is empty is left out."""
+    return tuple(name if value is True else _quoted([name, value]) for name, value in options.items() if value)
 
 
 def _quoted(words: Iterable[Any]) -> str:

@@ -44,7 +44,8 @@ def _lead(column: Standings) -> str:
     if runner_up.gap_interval:
         evidence.append("95% interval {} to {}".format(*map(percent, runner_up.gap_interval)))
     if runner_up.p_value is not None:
-        evidence.append(p_statement(runner_up.p_value))
+        # The interval is for this pair alone, so without these words the two could seem to disagree.
+        evidence.append(p_statement(runner_up.p_value) + ", corrected for all pairs" * (len(column) > 2))
     if runner_up.mark == "best":
         text = f"It is level with {second}"
     else:

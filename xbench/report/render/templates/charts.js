@@ -1,8 +1,10 @@
 // Draws the `Chart` blocks of blocks.py with BokehJS.
 
+// For each marker of palette.py, its name in Bokeh and its symbol in a legend.
 const MARKERS = {
-  o: "circle", s: "square", D: "diamond", "^": "triangle", v: "inverted_triangle", P: "plus", X: "star", "<": "hex",
-  ">": "square_pin",
+  o: {name: "circle", symbol: "●"}, s: {name: "square", symbol: "■"}, D: {name: "diamond", symbol: "◆"},
+  "^": {name: "triangle", symbol: "▲"}, v: {name: "inverted_triangle", symbol: "▼"}, P: {name: "plus", symbol: "✚"},
+  X: {name: "star", symbol: "★"}, "<": {name: "hex", symbol: "⬢"}, ">": {name: "square_pin", symbol: "✖"},
 };
 const GREY = "#aaaaaa";
 let libraryLoaded;
@@ -41,14 +43,18 @@ function drawChart(target, chart) {
   });
 }
 
+// An end without a limit follows the data.
+function rangeOf({limits: [start, end]}) {
+  return new Bokeh.DataRange1d({...(start !== null && {start}), ...(end !== null && {end})});
+}
+
 function plotOf(panel, legend, readout) {
   const plot = Bokeh.Plotting.figure({
     tools: [], toolbar_location: null, sizing_mode: "stretch_width", height: 300, outline_line_color: null,
     x_axis_type: panel.x.is_log ? "log" : "linear", x_axis_label: panel.x.title, y_axis_label: panel.y.title,
+    x_range: rangeOf(panel.x), y_range: rangeOf(panel.y),
   });
-  for (const [axis, range, model] of [[panel.x, plot.x_range, plot.xaxis], [panel.y, plot.y_range, plot.yaxis]]) {
-    if (axis.limits[0] !== null) range.start = axis.limits[0];
-    if (axis.limits[1] !== null) range.end = axis.limits[1];
+  for (const model of [plot.xaxis, plot.yaxis]) {
     Object.assign(model, {axis_label_text_font_style: "normal", minor_tick_line_color: null, axis_line_color: "#888888"});
   }
   const ticks = new Map(Object.entries(panel.x.ticks ?? {}).map(([x, name]) => [Number(x), name]));
@@ -95,7 +101,7 @@ function addTrace(plot, trace, series, texts) {
   const points = plot.scatter({
     source: new Bokeh.ColumnDataSource({data: {x, y, alpha, text: texts}}),
     x: {field: "x"}, y: {field: "y"}, fill_alpha: {field: "alpha"}, fill_color: look.colour, line_color: null,
-    marker: MARKERS[look.marker], size: !series ? 6 : trace.marked ? 8 : 11, hit_dilation: trace.marked ? 1 : 2,
+    marker: MARKERS[look.marker].name, size: !series ? 6 : trace.marked ? 8 : 11, hit_dilation: trace.marked ? 1 : 2,
   });
   points.nonselection_glyph = points.selection_glyph = null;
   return points;

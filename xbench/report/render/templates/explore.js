@@ -15,7 +15,10 @@ function element(tag, properties = {}, ...children) {
 }
 
 function swatch(variant) {
-  return element("i", {style: `background: ${data.looks[variant].colour}`});
+  const {colour, marker} = data.looks[variant];
+  const made = element("i", {style: `color: ${colour}`, ariaHidden: true});
+  made.dataset.marker = MARKERS[marker].symbol;
+  return made;
 }
 
 // Charts are drawn only once they are in view.
@@ -184,6 +187,6 @@ if (explorer) {
       showChoice();
     };
   }
-  explorer.hidden = false;
+  for (const each of document.querySelectorAll("#explorer, nav [hidden]")) each.hidden = false;
   showDataset();
 }
