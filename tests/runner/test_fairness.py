@@ -90,4 +90,4 @@ def test_5_plugins_use_only_public_names():
                 case ast.ImportFrom(module="xbench", names=names):
                     used |= {alias.name for alias in names}
     assert "Learner" in used
-    assert used <= {*xbench.__all__, "testing"}
+    assert used <= {*xbench.__all__, "testing", "__file__"}

@@ -68,11 +68,11 @@ class Settings(Configurable):
         super().__post_init__()
         self.levels = ascending(map(parse_level, self.reveal))
         self.seeds = tuple(dict.fromkeys(self.seeds))
-        self.tune_key = _one_key(self.tune_metric) if self.tune else ""
+        self.tune_key = _one_key(self.tune_metric)
         self.rank_key = None if self.rank_by is None else _one_key(self.rank_by)
         self.keys = metric_keys([*self.metrics, *filter(None, [self.rank_key])], self.k)
         self.names_metrics = (self.metrics, self.k) != (DEFAULT_METRICS, DEFAULT_KS)
-        self.depth = max(self.depth, deepest([*self.keys, *filter(None, [self.tune_key])]))
+        self.depth = max(self.depth, deepest(self.keys))
         self.jobs_at_once = self.jobs or len(self.gpus) or 1
         if self.memory is not None and self.memory < 2**20:
             raise InputError(f"a memory limit of {self.memory} bytes is too small; give a unit, as in 500M or 16G")
@@ -81,8 +81,11 @@ class Settings(Configurable):
         if self.gpus and self.jobs_at_once > len(self.gpus):
             raise InputError(f"{self.jobs} jobs need a GPU each, and --gpus has {len(self.gpus)}; lower --jobs")
 
-    def run_options(self) -> dict[str, Any]:
-        """The flags that can change a table and have no field of their own in a result, as a user would type them."""
+    def run_options(self, trials: int) -> dict[str, Any]:
+        """The flags that can change a table and have no field of their own in a result, as a user would type them.
+
+        `trials` is the variant's tuning budget.
+        """
         from_files = any(".py:" in str(metric) for metric in self.metrics)
         options = {
             "metrics": ",".join(map(_typed, self.metrics)) if from_files else None,
@@ -92,8 +95,8 @@ class Settings(Configurable):
             "memory": self.memory and (str(self.memory) if self.memory % 2**20 else f"{self.memory // 2**20}M"),
             "gpus": ",".join(map(str, self.gpus)),
             "latency": self.latency,
-            "tune": self.tune,
-            "tune_metric": _typed(self.tune_metric) if self.tune else None,
+            "tune": trials,
+            "tune_metric": _typed(self.tune_metric) if trials else None,
         }
         return {name: value for name, value in options.items() if value}
 

@@ -11,6 +11,7 @@ from xbench.data.options import check_options
 from xbench.errors import InputError, unknown_name
 from xbench.experiment import Data
 from xbench.experiment.settings import Settings, as_list
+from xbench.experiment.suites import find_suite
 from xbench.experiment.variant import Override, Variant, format_spec, given_names
 from xbench.learner import Learner
 from xbench.parameters import parameters
@@ -36,9 +37,12 @@ def read_experiment(path: Path) -> tuple[list[Data], list[Variant], dict[str, An
         entries = entries if isinstance(entries, list) else [entries]
         folder = path.parent
         datasets = [_data(entry, folder, "suite" in settings) for entry in entries]
+        nameable = datasets
+        if "suite" in settings:
+            nameable = [Data(name) for name in find_suite(str(settings["suite"])).datasets]
         variants = []
         for variant in _variants(settings.pop("learners", {}), folder):
-            overrides = tuple(_resolve_dataset(override, datasets, folder) for override in variant.overrides)
+            overrides = tuple(_resolve_dataset(override, nameable, folder) for override in variant.overrides)
             variants.append(replace(variant, overrides=overrides))
         _resolve_paths(settings, folder)
         configure(Settings, settings, "the experiment")
@@ -107,6 +111,9 @@ def _grid(name: str, table: dict[str, Any], folder: Path, earlier: Mapping[str, 
     overrides = tuple(
         sorted(_overrides(table, name), key=lambda each: (each.dataset is not None, each.level is not None))
     )
+    tune = None
+    if "tune" in table and "tune" not in parameters(cls):
+        tune = parameters(Settings)["tune"].convert(table.pop("tune"), name)
     settings = inline | _flattened(table)
     for key in settings:
         if key not in parameters(cls) and key in ("datasets", *parameters(Settings)):
@@ -120,9 +127,8 @@ def _grid(name: str, table: dict[str, Any], folder: Path, earlier: Mapping[str, 
         learner = configure(cls, chosen, name, folder)
         for override in overrides:
             reconfigure(learner, override.settings, name, folder)
-        yield Variant(
-            format_spec(name, point), learner, frozenset(given_names(learner, chosen)), overrides, base=folder
-        )
+        pinned = frozenset(given_names(learner, chosen))
+        yield Variant(format_spec(name, point), learner, pinned, overrides, base=folder, tune=tune)
 
 
 def _with_tables(cls: type[Learner], key: str, value: Any, earlier: Mapping[str, Learner]) -> Any:

@@ -51,6 +51,8 @@ class Variant:
     """The spec as the user typed it, which tells apart two files' classes of one name."""
     base: Path | None = None
     """The folder of the experiment file that defines it, from which relative paths start."""
+    tune: int | None = None
+    """Its own number of tuning trials, in place of the run's."""
 
     @classmethod
     def of(cls, learner: str | Learner | type[Learner], name: str | None = None, base: Path | None = None) -> "Variant":

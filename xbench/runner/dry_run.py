@@ -47,7 +47,7 @@ def _rows_to_fetch(data: Data, download: str, experiment: Experiment) -> list[di
 
 
 def _rows(series: Series, settings: Settings, folder: ResultsFolder | None) -> list[dict[str, Any]]:
-    tuned = Study(series, settings, folder).chosen() if settings.tune else {}
+    tuned = Study(series, settings, folder).chosen() if series.trials else {}
     rows = {}
     for fit in series.fits(tuned or {}):
         for level in fit.levels:

@@ -5,12 +5,14 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 from pydantic_core import to_jsonable_python
 
 from xbench.data.doubts import level_doubts
+from xbench.data.folds import folds
 from xbench.dataset import Dataset
 from xbench.errors import InputError, Unsupported
 from xbench.experiment import Data, Experiment
@@ -92,6 +94,9 @@ class Series:
     variant: Variant
     seed: int
     levels: tuple[Level, ...]
+    trials: int
+    """The tuning budget."""
+    run_options: dict[str, Any]
 
     def overrides(self, level: Level) -> dict[str, Any]:
         return self.variant.settings_at(self.loaded.data.aliases, level) if self.variant.overrides else {}
@@ -130,6 +135,7 @@ class Fit:
             learner=learner_name(type(self.learner)),
             variant=self.series.variant.name,
             spec=self.spec,
+            run_options=self.series.run_options,
             code=self.code.version,
             params=as_json(settings_of(self.learner)),
             reveal=level,
@@ -176,12 +182,10 @@ def plan(experiment: Experiment) -> list[Series]:
         parts = _parts(data, dataset, experiment)
         levels = _levels([part.dataset for part in parts], settings)
         _warn_of_doubts(parts[0], levels)
-        all_series += [
-            Series(part, variant, seed, levels)
-            for part in parts
-            for variant in experiment.variants
-            for seed in settings.seeds
-        ]
+        for part, variant in product(parts, experiment.variants):
+            trials = settings.tune if variant.tune is None else variant.tune
+            options = settings.run_options(trials) | ({"suite": data.suite.id} if data.suite else {})
+            all_series += [Series(part, variant, seed, levels, trials, options) for seed in settings.seeds]
     return all_series
 
 
@@ -208,12 +212,9 @@ def _distinct_datasets(experiment: Experiment) -> list[tuple[Data, Dataset]]:
 def _parts(data: Data, dataset: Dataset, experiment: Experiment) -> list[LoadedData]:
     """The data set, or else its folds."""
     settings = experiment.settings
-    options = settings.run_options() | ({"suite": data.suite.id} if data.suite else {})
-    fields: dict[str, Any] = {"suite": experiment.suite, "run_options": options}
+    fields: dict[str, Any] = {"suite": experiment.suite}
     if not settings.folds:
         return [LoadedData(data, dataset, fields)]
-    from xbench.data.folds import folds
-
     parts = folds(dataset, settings.folds)
     fields |= {"folds": len(parts), "folds_of": digest([part.fingerprint for part in parts])}
     return [LoadedData(data, part, fields | {"fold": number}) for number, part in enumerate(parts)]

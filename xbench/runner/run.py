@@ -28,6 +28,7 @@ from xbench.runner.process.gpu import read_gpu
 from xbench.runner.progress import Display, Update
 from xbench.runner.recorder import Recorder
 from xbench.runner.tuning import Study, check_optuna
+from xbench.scoring import deepest
 from xbench.tracking import Tracker
 
 T = TypeVar("T")
@@ -44,7 +45,7 @@ def run_experiment(experiment: Experiment, console: Console | None) -> Iterator[
     settings = experiment.settings
     refuse_while_importing()
     all_series = plan(experiment)
-    if settings.tune:
+    if any(series.trials for series in all_series):
         check_optuna()
     folder, cancel = ResultsFolder.create(settings.out), threading.Event()
     display = Display(console, sum(len(series.levels) for series in all_series))
@@ -106,9 +107,14 @@ class _Run:
         return self.settings.threads or self.executor.default_threads()
 
     def results(self, all_series: Sequence[Series]) -> list[Result]:
-        if self.settings.tune:
-            studies = [Study(series, self.settings, self.recorder.folder) for series in all_series]
-            self.tunings = dict(zip(all_series, self._in_parallel(self._tune, studies), strict=True))
+        to_tune = [series for series in all_series if series.trials]
+        studies = [Study(series, self.settings, self.recorder.folder) for series in to_tune]
+        self._complete([series for series in all_series if not series.trials])  # first, as they take far less time
+        self.tunings = dict(zip(to_tune, self._in_parallel(self._tune, studies), strict=True))
+        self._complete(to_tune)
+        return [self.done[series, level] for series in all_series for level in series.levels]
+
+    def _complete(self, all_series: Sequence[Series]) -> None:
         missing = []
         for series in all_series:
             tuning = self.tunings.get(series)
@@ -118,7 +124,6 @@ class _Run:
             if not (resumes or any((series, level) in self.done for level in series.levels)):
                 self.recorder.delete_curves(fits[0].blank(fits[0].levels[0]))
         self._in_parallel(self._compute, missing)
-        return [self.done[series, level] for series in all_series for level in series.levels]
 
     def _in_parallel(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         """Ctrl-C, or an error in one item, ends the rest at once."""
@@ -178,7 +183,8 @@ class _Run:
     def _tune(self, study: Study) -> dict[str, Any] | None:
         def run_trial(fit: Fit, number: int) -> list[Answer]:
             answers: list[Answer] = []
-            job = replace(fit.job(fit.levels, self.settings, self.threads), keep_model=False, latency=False)
+            job = fit.job(fit.levels, self.settings, self.threads)
+            job = replace(job, depth=max(job.depth, deepest([self.settings.tune_key])), keep_model=False, latency=False)
             with self._locked(fit), self.display.bar(f"trial {number + 1}: {self._title(fit)}") as update:
                 listener = _Callbacks(update, lambda step, values: None, answers.append)
                 self.executor.execute(job, fit.series.loaded.dataset, self._files(fit), listener)

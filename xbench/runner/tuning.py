@@ -60,7 +60,7 @@ class Study:
             return None
         assert self.folder is not None
         trials: list[Trial] = []
-        for number in range(self.settings.tune):
+        for number in range(self.series.trials):
             trial = self._stored(number)
             if trial is None:
                 trial = self._evaluate(as_json(self._propose(trials)), number, run_trial)
@@ -83,8 +83,8 @@ class Study:
 
     def chosen(self) -> dict[str, Any] | None:
         """The best settings, if no trial is left to run."""
-        trials = list(filter(None, map(self._stored, range(self.settings.tune))))
-        if len(trials) < self.settings.tune:
+        trials = list(filter(None, map(self._stored, range(self.series.trials))))
+        if len(trials) < self.series.trials:
             return None if self.space else {}
         return dict(max(trials, key=self._merit)["settings"])
 
