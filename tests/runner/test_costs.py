@@ -108,3 +108,32 @@ def test_the_default_thread_count_obeys_a_cpu_quota(monkeypatch):
     context = joblib.externals.loky.backend.context
     monkeypatch.setattr(context, "_cpu_count_cgroup", lambda cores: 1)
     assert LocalExecutor(1, lambda: False).default_threads() == 1
+
+
+class Compiles(xbench.Learner):
+    def __post_init__(self):
+        import numba  # noqa: F401 (as a module of kernels would)
+
+    def fit(self, task):
+        import numba
+
+        numba.njit(lambda: 1)()
+        with Path("order").open("a") as file:
+            file.write(f"{type(self).__name__} on {len(task.train)}\n")
+        return self
+
+    def rank(self, queries, k):
+        return xbench.Ranking.from_scores(queries.labels, k)
+
+
+class CompilesLater(Compiles):
+    pass
+
+
+@pytest.mark.skipif(joblib.cpu_count() < 2, reason="it needs an idle core")
+def test_later_learners_compile_beside_the_first_and_before_its_timed_fit():
+    assert list(run([Compiles, CompilesLater], reveal=[0]).status) == ["ok", "ok"]
+
+    order = Path("order").read_text().splitlines()
+    assert sorted(order[:2]) == ["Compiles on 200", "CompilesLater on 200"]
+    assert order[2:] == ["Compiles on 400", "CompilesLater on 200", "CompilesLater on 400"]

@@ -69,7 +69,7 @@ def test_other_limits_than_the_suites_leave_results_unmarked(suite, caplog):
     ],
 )
 def test_what_a_suite_lacks_is_refused(suite, cli, arguments, message):
-    Path("typo.toml").write_text('suite = "small"\n[learners.knn]\ndatasets.dta.k = 1')
+    Path("typo.toml").write_text('suite = "small"\n[learners.knn]\ndatasets.dta.neighbours = 1')
     status, _, errors = cli("run", *arguments)
 
     assert (status, message in " ".join(errors.split())) == (2, True)

@@ -91,3 +91,4 @@ def test_a_metric_from_a_file_is_minimised_if_lower_is_better():
     assert np.isclose(result["Misses@3"], 1 - result["P@3"])
     assert result.lower_is_better == ["Misses@3"]
     assert result.run_options["metrics"] == "P,project/misses.py:Misses"
+    assert result.metric_code.keys() == {"Misses@3"}

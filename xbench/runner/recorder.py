@@ -13,9 +13,11 @@ from xbench.errors import InputError
 from xbench.experiment.settings import Settings
 from xbench.protocol import Level
 from xbench.ranking import Ranking
+from xbench.registry.discovery import registry
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
-from xbench.scoring import lower_is_better, score
+from xbench.runner.code.bundle import code_hash
+from xbench.scoring import lower_is_better, parse_metric, score
 
 # A reused result takes these from the run that asks for it, as they are not part of its key.
 _NAMES = (
@@ -50,6 +52,8 @@ class Recorder:
         self.folder, self._settings, self.changed = folder, settings, changed
         self._current = {(result.series_id, result.reveal): result for result in folder.results()}
         self._writing = threading.Lock()
+        own_keys = [key for key in settings.keys if key.rpartition("@")[0] not in registry().names("metrics")]
+        self._metric_code = {key: code_hash(parse_metric(key)[0]) for key in own_keys}
 
     def reuse(self, blank: Result) -> Result | None:
         """Score the stored ranking again, which is cheap and means that no metric can be stale."""
@@ -59,7 +63,7 @@ class Recorder:
         stored, ranking = found
         metrics = self._score(blank, ranking)
         result = replace(stored, **{name: getattr(blank, name) for name in _NAMES})
-        return replace(self._store(_with_metrics(result, metrics)), metrics=metrics, reused=True)
+        return replace(self._store(self._with_metrics(result, metrics)), metrics=metrics, reused=True)
 
     def depth_for(self, blanks: list[Result]) -> int:
         """The depth to rank to: at least what is stored, since another variant's record may share the ranking."""
@@ -68,7 +72,7 @@ class Recorder:
 
     def add(self, result: Result, ranking: Ranking | None) -> Result:
         if ranking is not None:
-            result = _with_metrics(replace(result, depth=ranking.labels.shape[1]), self._score(result, ranking))
+            result = self._with_metrics(replace(result, depth=ranking.labels.shape[1]), self._score(result, ranking))
         return self._store(result, ranking)
 
     def add_point(self, blank: Result, level: Level | None, step: int, values: dict[str, float]) -> None:
@@ -112,11 +116,11 @@ class Recorder:
             logger.warning("%s of %s is left out, as the metric gave %s", key, result.variant, metrics.pop(key))
         return metrics
 
-
-def _with_metrics(result: Result, metrics: dict[str, float]) -> Result:
-    """The result with these metrics beside those that it has."""
-    lower = [key for key in result.lower_is_better if key not in metrics] + list(filter(lower_is_better, metrics))
-    return replace(result, metrics=result.metrics | metrics, lower_is_better=sorted(lower))
+    def _with_metrics(self, result: Result, metrics: dict[str, float]) -> Result:
+        """The result with these metrics beside those that it has."""
+        lower = [key for key in result.lower_is_better if key not in metrics] + list(filter(lower_is_better, metrics))
+        codes = result.metric_code | {key: code for key, code in self._metric_code.items() if key in metrics}
+        return replace(result, metrics=result.metrics | metrics, lower_is_better=sorted(lower), metric_code=codes)
 
 
 def series_names(result: Result) -> dict[str, Any]:

@@ -123,6 +123,8 @@ class _Run:
             resumes = self._files(fits[0]).workdir.exists() or self._files(fits[0]).model.exists()
             if not (resumes or any((series, level) in self.done for level in series.levels)):
                 self.recorder.delete_curves(fits[0].blank(fits[0].levels[0]))
+        jobs = [(fit.job(fit.levels, self.settings, self.threads), fit.series.loaded.dataset) for fit in missing]
+        self.executor.expect(jobs)
         self._in_parallel(self._compute, missing)
 
     def _in_parallel(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:

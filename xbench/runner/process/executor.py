@@ -24,6 +24,7 @@ from xbench.runner.job import Answer, Job, Listener
 from xbench.runner.process.gpu import GpuMonitor
 from xbench.runner.process.handle import Failure, LearnerProcess
 from xbench.runner.process.isolation import FolderSnapshot
+from xbench.runner.process.precompile import Precompiler
 from xbench.runner.process.resources import hardware, usable_cores
 from xbench.storage.atomic import replace_folder, write_json
 
@@ -41,12 +42,17 @@ class LocalExecutor:
         self, slots: int, cancelled: Callable[[], bool], gpus: Sequence[int] = (), place: str = "this machine"
     ) -> None:
         self.slots, self._cancelled, self._place = slots, cancelled, place
+        self._precompiler = Precompiler([], cancelled)
         self._free_gpus: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         for gpu in gpus or [None] * slots:
             self._free_gpus.put(gpu)
 
     def default_threads(self) -> int:
         return max(1, usable_cores() // self.slots)
+
+    def expect(self, jobs: Sequence[tuple[Job, Dataset]]) -> None:
+        if self.slots == 1:  # otherwise no core is idle, and another job's fit would be disturbed
+            self._precompiler = Precompiler(jobs, self._cancelled)
 
     def execute(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener) -> None:
         files.note(f"--- {time.strftime('%F %T')}: {job.name} on {dataset.name}, seed {job.seed}")
@@ -56,9 +62,10 @@ class LocalExecutor:
             for level in job.levels:
                 listener.answer(Answer(level, "failed", f"{self._place} {mismatch}"))
             return
+        self._precompiler.skip(job)
         gpu = self._free_gpus.get()
         try:
-            _Execution(job, dataset, files, listener, gpu).run(self._cancelled)
+            _Execution(job, dataset, files, listener, gpu, self._precompiler).run(self._cancelled)
         finally:
             self._free_gpus.put(gpu)
             shutil.rmtree(files.scratch, ignore_errors=True)
@@ -71,8 +78,11 @@ class _Restart(Exception):
 class _Execution:
     process: LearnerProcess
 
-    def __init__(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener, gpu: int | None) -> None:
+    def __init__(
+        self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener, gpu: int | None, precompiler: Precompiler
+    ) -> None:
         self.job, self.dataset, self.files, self.listener, self.gpu = job, dataset, files, listener, gpu
+        self.precompiler = precompiler
         self.limit = job.limits.seconds or math.inf
         self.pending = list(job.levels)
         self.may_retry = False
@@ -158,7 +168,11 @@ class _Execution:
             device="cpu" if self.gpu is None else f"cuda:{self.gpu}",
             workdir=str(self.files.workdir.resolve()),
         )
-        measured = self.process.request("warm_up", self.limit + 2, workdir=str(warm_up_folder.resolve()))
+        self.process.on_compiling = self.precompiler.start
+        try:
+            measured = self.process.request("warm_up", self.limit + 2, workdir=str(warm_up_folder.resolve()))
+        finally:
+            self.precompiler.finish()
         return {**measured, "hardware": hardware()}
 
     def _fit(self) -> None:

@@ -49,6 +49,7 @@ class LearnerProcess:
         self.peak_bytes = 0
         """The most memory that the process and its descendants were seen to hold. The caller may reset it."""
         self.exit_reason: Failure | Cancelled | None = None
+        self.on_compiling: Callable[[], None] = lambda: None
         self._log, self._limits, self._listener, self._cancelled = log, limits, listener, cancelled
         self._deadline = math.inf
         self._threads = threads
@@ -92,6 +93,7 @@ class LearnerProcess:
                         self._listener.point(step, values)
                     case "compiling", compiling:
                         self._compiling = compiling
+                        self.on_compiling()
                         self._listener.progress("compiling, once only" if compiling else "warming up", 0, 0)
                     case status, reason:
                         raise Failure(status, reason)
@@ -154,7 +156,7 @@ class LearnerProcess:
         if limit and resident > limit:
             return Failure("out-of-memory", f"it passed the memory limit of {limit / 2**20:,.0f} MiB; raise --memory")
         if time.monotonic() > self._deadline:
-            return Failure("timeout", f"it passed the time limit of {self._limits.seconds:g} s; raise --timeout")
+            return Failure("timeout", f"it passed the time limit of {self._limits.seconds or 0:g} s; raise --timeout")
         return None
 
 

@@ -20,17 +20,23 @@ _ROWS = 256
 
 def warm_up(learner: Learner, task: Task, workdir: Path) -> Learner:
     """Fit a copy of the learner on a sample of the training rows, rank some of them, and return the copy."""
+    return fit_and_rank(deepcopy(learner), sample_task(task, workdir))
+
+
+def sample_task(task: Task, workdir: Path) -> Task:
     count = max(2, min(_ROWS, len(task.train) // 2))
     sample = task.train.take(np.linspace(0, len(task.train) - 1, count).astype(np.intp))
     # Only the sample's own labels, or a method that visits every label would do all its work twice.
     used = np.union1d(sample.labels.indices, [0])
     train = Rows(sample.features, sample.labels[:, used], sample.texts)
-    queries = sample_queries(train)
-    given = None if task.queries is None else queries
-    copy = deepcopy(learner)
-    copy.fit(Task(train, _label_subset(task.label_space, used), queries=given, workdir=workdir, device=task.device))
-    copy.rank(queries, min(20, len(used)))
-    return copy
+    return Task(train, _label_subset(task.label_space, used), workdir=workdir, device=task.device)
+
+
+def fit_and_rank(learner: Learner, task: Task) -> Learner:
+    queries = sample_queries(task.train)
+    learner.fit(replace(task, queries=queries) if learner.transductive else task)
+    learner.rank(queries, min(20, task.label_space.size))
+    return learner
 
 
 def sample_queries(train: Rows) -> Rows:

@@ -23,7 +23,7 @@ from xbench.ranking import Ranking
 from xbench.runner.code.bundle import Code
 from xbench.runner.process import isolation, messages, resources
 from xbench.runner.process.supervisor import adopt_orphans, kill_descendants
-from xbench.runner.process.warm_up import sample_queries, warm_up, watching_compiler
+from xbench.runner.process.warm_up import fit_and_rank, sample_queries, warm_up, watching_compiler
 from xbench.specs.parse import fresh_copy, learners_within
 from xbench.task import Task, ignore
 
@@ -88,7 +88,7 @@ class Worker:
     def warm_up(self, workdir: str) -> dict[str, Any]:
         if self._learner.warm_up:
             try:
-                with watching_compiler(lambda compiling: self._send("compiling", compiling)):
+                with watching_compiler(partial(self._send, "compiling")):
                     warm_up(self._learner, self._task, Path(workdir))
             except Exception as error:
                 print(f"The warm-up on a few rows failed, so the times may include compilation: {error!r}")
@@ -96,6 +96,12 @@ class Worker:
             "resting_memory_bytes": resources.resting_memory(),
             "versions": resources.versions(self._packages),
         }
+
+    def compile(self, train: Rows, label_space: LabelSpace, workdir: str) -> None:
+        """Fit on a sample, if that may leave numba's machine code on disk for the real job."""
+        if self._learner.warm_up and "numba" in sys.modules:
+            with watching_compiler(partial(self._send, "compiling")):
+                fit_and_rank(self._learner, Task(train, label_space, workdir=Path(workdir)))
 
     def fit(self) -> dict[str, Any]:
         adopt_orphans()  # so that their CPU time is counted
