@@ -9,6 +9,7 @@ from tests.support import easy_dataset, real_dataset, scores
 from xbench_plugins.kernels.arrays import to_kernel, to_scipy
 from xbench_plugins.kernels.randomness import new_stream
 from xbench_plugins.kernels.topk import padded
+from xbench_plugins.learners.pdsparse import learner as learner_module
 from xbench_plugins.learners.pdsparse.duals import new_duals, project
 from xbench_plugins.learners.pdsparse.learner import PDSparse
 from xbench_plugins.learners.pdsparse.search import sample_long_lists, search
@@ -51,10 +52,60 @@ def primal(task, W, l1, cost=1.0):
 
 
 def test_bibtex_is_as_accurate_as_the_authors_program():
-    found = scores(PDSparse(), real_dataset("bibtex"), AUTHORS_ON_BIBTEX)
+    found = scores(PDSparse(l1=0.1, passes=50), real_dataset("bibtex"), AUTHORS_ON_BIBTEX)
     for level, (precision, scored) in AUTHORS_ON_BIBTEX.items():
         assert found[level]["P@1"] >= precision - 1.5
         assert found[level]["PSP@5"] >= scored - 1.5
+
+
+@pytest.mark.parametrize(("name", "authors"), [("bibtex", 62.07), ("delicious", 51.55)])
+def test_the_default_is_as_accurate_as_the_authors_program_stopped_on_held_out_rows(name, authors):
+    assert scores(PDSparse(), real_dataset(name))[0]["P@1"] >= authors - 1.5
+
+
+def test_it_keeps_the_passes_that_were_best_on_the_held_out_rows(monkeypatch):
+    curve = iter([0.2, 0.5, 0.4, 0.6, 0.6, 0.3, 0.9])
+    monkeypatch.setattr(xbench.HoldOut, "score", lambda *arguments: next(curve))
+    steps = []
+    task = random_task(150, 60, 12, log=lambda step, **values: steps.append(step))
+    found = PDSparse(l1=0.2, patience=2, tolerance=0).fit(task).diagnostics()
+    assert (found["l1"], found["passes"], steps) == (0.2, 4, [1, 2, 3, 4, 5, 6])
+    assert next(curve) == 0.9
+
+
+def test_the_model_is_the_one_that_scored_best_on_the_held_out_rows(monkeypatch):
+    seen, score = [], xbench.HoldOut.score
+    monkeypatch.setattr(xbench.HoldOut, "score", lambda *arguments: seen.append(score(*arguments)) or seen[-1])
+    task = xbench.Task.of(easy_dataset(rows=1000, topics=30))
+    assert score(task.hold_out(0.1), PDSparse(l1=0.1).fit(task), "nDCG@5") == max(seen) > min(seen)
+
+
+def test_on_many_rows_the_penalty_is_chosen_on_a_sample_and_the_model_is_fitted_on_all(monkeypatch):
+    task = xbench.Task.of(easy_dataset())
+    monkeypatch.setattr(learner_module, "_MAX_ENTRIES_FOR_L1", task.train.features.nnz // 4)
+    chosen = PDSparse().fit(task)
+    assert (PDSparse(l1=chosen.diagnostics()["l1"]).fit(task).weights_ != chosen.weights_).nnz == 0
+
+
+def test_the_last_phase_starts_from_the_chosen_model():
+    task = xbench.Task.of(easy_dataset())
+    chosen, refitted = (PDSparse(refit_passes=passes).fit(task).weights_.toarray() for passes in (0, 2))
+    assert not refitted[chosen == 0].any() and not np.allclose(refitted, chosen)
+
+
+def test_nothing_is_held_out_when_both_settings_are_given(monkeypatch):
+    task = random_task(150, 60, 12)
+    monkeypatch.delattr(xbench.Task, "hold_out")
+    assert (PDSparse(l1=0.1, passes=4, tolerance=0).fit(task).weights_ != solved(task, 4).weights()).nnz == 0
+
+
+def test_the_chosen_penalty_follows_the_scale_of_the_features():
+    train = easy_dataset().train
+    small, large = (
+        PDSparse(passes=3).fit(xbench.Task.from_arrays(train.features * s, train.labels)) for s in (1e-4, 1)
+    )
+    assert small.diagnostics()["l1"] < 0.01 * large.diagnostics()["l1"]
+    assert small.weights_.nnz > 0 and small.diagnostics()["passes"] <= 3
 
 
 @given(st.integers(1, 5), st.integers(1, 8), st.sampled_from([0.1, 1.0, 50.0]), st.integers(0, 999))
@@ -94,7 +145,7 @@ def test_the_duals_stay_feasible_and_the_weights_stay_their_soft_threshold(label
 def test_it_stops_on_the_true_duality_gap(labels):
     log = []
     task = random_task(150, 60, labels, log=lambda step, **values: log.append(values))
-    learner = PDSparse(passes=500, tolerance=0.002).fit(task)
+    learner = PDSparse(l1=0.1, passes=500, tolerance=0.002).fit(task)
     report, objective = learner.diagnostics(), primal(task, learner.weights_.toarray(), 0.1)
     assert report["passes"] == len(log) < 500
     assert report["duality_gap"] <= 0.002 < log[-2]["duality_gap"]
@@ -171,7 +222,7 @@ def test_memory_grows_with_the_non_zeros_and_not_with_features_times_labels():
 def test_threads_do_not_change_the_model_but_the_seed_does():
     task = random_task(2500, 100, 2000)
     one, three, other = (
-        PDSparse(passes=3, samples=2, **options).fit(task).weights_
+        PDSparse(l1=0.1, passes=3, samples=2, **options).fit(task).weights_
         for options in ({}, {"n_jobs": 3}, {"random_state": 1})
     )
     assert (one != three).nnz == 0 < (one != other).nnz

@@ -1,13 +1,36 @@
 """The PD-Sparse learner."""
 
-from typing import Annotated, Self
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, NamedTuple, Self
 
+import numpy as np
 from annotated_types import Ge, Gt, Le
+from scipy import sparse
 
 import xbench
 from xbench_plugins.kernels.arrays import to_kernel
 from xbench_plugins.kernels.sparse_topk import top_products
 from xbench_plugins.learners.pdsparse.solver import SearchSettings, Solver
+from xbench_plugins.learners.selection import METRIC, climb, hold_out, spread_sample
+
+_HELD_OUT_SHARE, _MAX_HELD_OUT_ROWS = 0.1, 3000
+_MAX_PASSES = 50
+# V is a sum of features times duals, so the search for λ starts at a fraction of a typical feature's value.
+_FIRST_L1, _L1_FACTOR, _MAX_L1_STEPS = 0.3, 1 / 3, 5
+# On more non-zero features than this, λ is chosen on a sample of the rows.
+_MAX_ENTRIES_FOR_L1 = 1_500_000
+
+
+class _Fit(NamedTuple):
+    """The model after some pass, and its score on the held-out rows."""
+
+    score: float
+    l1: float
+    passes: int
+    weights: sparse.csr_array
+    summary: dict[str, float]
 
 
 class PDSparse(xbench.Learner):
@@ -15,19 +38,25 @@ class PDSparse(xbench.Learner):
 
     Yen, Huang, Zhong, Ravikumar and Dhillon, "PD-Sparse: A Primal and Dual Sparse Approach to Extreme Multiclass and
     Multilabel Classification", ICML 2016. It minimises ½|W|² + l1 |W|₁ + C Σ max(0, 1 + best wrong score − worst true
-    score) by dual block-coordinate Frank-Wolfe. Like the authors' program, it scales nothing, adds no bias, and skips
-    rows with no features or no labels. Unlike it, it stops on the duality gap, and counts the search's cost instead of
-    timing it, so that a run repeats. The search reads a copy of W, rebuilt at least once a pass and with its longest
-    lists sampled, on all threads; the updates use the exact W, on one thread. It ignores revealed labels. Diagnostics
-    give the paper's k_A, the support labels a row, and k_W, the non-zero weights a feature.
+    score) by dual block-coordinate Frank-Wolfe. Where rows have many noisy labels that optimum ranks poorly, so the
+    authors stop on held-out rows. By default this learner chooses `passes` and `l1` by nDCG@5 on a held-out tenth of
+    the rows, at its own cost, and keeps the best model. With both given it holds nothing out.
+
+    Like the authors' program, it scales nothing, adds no bias, and skips rows with no features or no labels. Unlike
+    it, it also stops on the duality gap, and counts the search's cost instead of timing it, so that a run repeats. The
+    search reads a copy of W, rebuilt at least once a pass and with its longest lists sampled, on all threads; the
+    updates use the exact W, on one thread. It ignores revealed labels. Diagnostics give the paper's k_A, the support
+    labels a row, and k_W, the non-zero weights a feature.
     """
 
     C: Annotated[float, Gt(0), Le(1e9), xbench.Tune(0.1, 10, log=True)] = 1.0
     """The weight of the loss."""
-    l1: Annotated[float, Ge(0), Le(1e9), xbench.Tune(0.001, 1, log=True)] = 0.1
-    """The paper's λ, the weight of the L1 penalty. A larger one gives a smaller model and a faster search."""
-    passes: Annotated[int, Ge(1), xbench.Tune(1, 50, log=True)] = 50
-    """The maximum number of passes over the rows. Where rows have many noisy labels, stopping early ranks better."""
+    l1: Annotated[Annotated[float, Ge(0), Le(1e9)] | None, xbench.Tune(0.001, 1, log=True)] = None
+    """The paper's λ, the weight of the L1 penalty. A larger one gives a smaller model. None chooses it."""
+    passes: Annotated[int | None, Ge(1), xbench.Tune(1, 50, log=True)] = None
+    """The maximum number of passes over the rows. None chooses it, up to 50."""
+    patience: Annotated[int, Ge(1)] = 3
+    """While choosing `passes`, stop after this many without a gain on the held-out rows."""
     tolerance: Annotated[float, Ge(0), Le(1)] = 0.01
     """Stop when the duality gap, estimated from a sample of rows, is at most this share of the objective."""
     samples: Annotated[int, Ge(1), Le(10**6)] = 16
@@ -40,14 +69,18 @@ class PDSparse(xbench.Learner):
     needs_features = True
 
     def fit(self, task: xbench.Task) -> Self:
-        search = SearchSettings(self.samples, self.max_added, self.random_state, self.n_jobs)
-        solver = Solver(task.train.features, task.train.labels, self.C, self.l1, search)
-        solver.solve(self.passes, self.tolerance, task, passes_after=self.refit_passes)
-        if self.refit_passes:
-            solver.fix_support()
-            solver.solve(self.refit_passes, self.tolerance, task)
-        self.weights_ = solver.weights()
-        self.summary_ = {**solver.summary(), "passes": solver.passes}
+        l1 = _FIRST_L1 * _typical_value(task.train.features) if self.l1 is None else self.l1
+        if self.l1 is not None and self.passes is not None:
+            return self._solve(task, l1, self.passes)
+        try:
+            held_out = hold_out(task, _HELD_OUT_SHARE, _MAX_HELD_OUT_ROWS)
+        except xbench.Unsupported:
+            return self._solve(task, l1, self.passes or _MAX_PASSES)
+        best = self._choose(held_out, l1)
+        if self.refit_passes:  # it needs the duals, and the same rows and seed give them again
+            return self._solve(held_out.task, best.l1, best.passes)
+        # A new fit on all rows would be unchecked, and an early pass's accuracy swings with the order of the rows.
+        self.weights_, self.summary_ = best.weights, {**best.summary, "passes": best.passes, "l1": best.l1}
         return self
 
     def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
@@ -55,3 +88,63 @@ class PDSparse(xbench.Learner):
 
     def diagnostics(self) -> dict[str, float | str]:
         return dict(self.summary_)
+
+    def _solver(self, rows: xbench.Rows, l1: float) -> Solver:
+        # Where rows have many labels the best pass is the first or second, before the search has had time to widen.
+        min_added = round((rows.labels.nnz / len(rows)) ** 2) if self.passes is None else 1
+        search = SearchSettings(self.samples, self.max_added, self.random_state, self.n_jobs, max(min_added, 1))
+        return Solver(rows.features, rows.labels, self.C, l1, search)
+
+    def _solve(self, task: xbench.Task, l1: float, passes: int) -> Self:
+        solver = self._solver(task.train, l1)
+        solver.solve(passes, self.tolerance, task, passes_after=self.refit_passes)
+        if self.refit_passes:
+            solver.fix_support()
+            solver.solve(self.refit_passes, self.tolerance, task)
+        self.weights_ = solver.weights()
+        self.summary_ = {**solver.summary(), "passes": solver.passes, "l1": l1}
+        return self
+
+    def _choose(self, held_out: xbench.HoldOut, first_l1: float) -> _Fit:
+        """The best model on the held-out rows, over whichever of `l1` and `passes` are not given."""
+        train, steps = held_out.task.train, itertools.count(1)
+        if self.l1 is not None:
+            return self._best_pass(train, self.l1, held_out, steps)
+        sample = spread_sample(train, max(1, len(train) * _MAX_ENTRIES_FOR_L1 // max(train.features.nnz, 1)))
+        fits = {}
+
+        def score(l1: float) -> float:
+            fits[l1] = self._best_pass(sample, l1, held_out, steps)
+            return fits[l1].score
+
+        l1 = climb(score, first_l1, _L1_FACTOR, _MAX_L1_STEPS)
+        return fits[l1] if sample is train else self._best_pass(train, l1, held_out, steps)
+
+    def _best_pass(self, rows: xbench.Rows, l1: float, held_out: xbench.HoldOut, steps: Iterator[int]) -> _Fit:
+        """Fit with this λ until `patience` passes bring no gain. `steps` numbers the logged points across fits."""
+        solver, model = self._solver(rows, l1), replace(self)
+        silent = replace(held_out.task, log=_ignore, progress=_ignore)
+
+        def advance(passes: int) -> _Fit:
+            solver.solve(passes, self.tolerance, silent)
+            model.weights_ = solver.weights()
+            fit = _Fit(held_out.score(model, METRIC), l1, solver.passes, model.weights_, solver.summary())
+            held_out.task.log(next(steps), held_out_score=fit.score, l1=l1, **fit.summary)
+            held_out.task.progress(solver.passes, self.passes or _MAX_PASSES)
+            return fit
+
+        best = advance(self.passes or 1)
+        if self.passes is not None:
+            return best
+        while solver.passes < min(best.passes + self.patience, _MAX_PASSES) and solver.gap > self.tolerance:
+            best = max(best, advance(1), key=lambda fit: fit.score)
+        return best
+
+
+def _ignore(*steps: int, **values: float) -> None:
+    pass
+
+
+def _typical_value(features: sparse.csr_array) -> float:
+    """The root mean square of the non-zero values."""
+    return float(np.sqrt(np.square(features.data, dtype=np.float64).sum() / max(features.nnz, 1)))

@@ -36,6 +36,7 @@ class SearchSettings(NamedTuple):
     max_added: int
     seed: int
     threads: int
+    min_added: int = 1
 
 
 class Solver:
@@ -56,7 +57,7 @@ class Solver:
         self.tables = new_tables(features.shape[1], labels.shape[1], expected_values)
         self.lists = self.sampled_lists = list_weights(self.tables, self.objective.l1, 0)
         # The paper's m, the labels that a search adds. It doubles while searching costs over twice the updates.
-        self.added = min(max(round(labels.nnz / labels.shape[0]), 1), settings.max_added)
+        self.added = min(max(round(labels.nnz / labels.shape[0]), settings.min_added), settings.max_added)
         self.passes, self.gap, self.reads_since_listing = 0, 0.0, 0
 
     def solve(self, passes: int, tolerance: float, task: xbench.Task, passes_after: int = 0) -> None:

@@ -1,0 +1,40 @@
+"""Making a learner's own choices on held-out rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+import xbench
+
+METRIC = "nDCG@5"
+"""What the choices maximise. On a few hundred rows, P@1 is too noisy."""
+# A smaller relative gain is not worth another fit.
+_MIN_GAIN = 0.003
+
+
+def hold_out(task: xbench.Task, share: float, max_rows: int) -> xbench.HoldOut:
+    """As `task.hold_out(share)`, but with at most `max_rows` rows, as a learner scores them many times."""
+    held_out = task.hold_out(min(share, max_rows / len(task.train)))
+    return xbench.HoldOut(held_out.task, spread_sample(held_out.rows, max_rows))
+
+
+def spread_sample(rows: xbench.Rows, count: int) -> xbench.Rows:
+    """Evenly spaced rows, or the same object if it has no more than `count`."""
+    return rows if len(rows) <= count else rows.take(np.linspace(0, len(rows) - 1, count).astype(np.intp))
+
+
+def climb(score: Callable[[float], float], start: float, factor: float, max_steps: int) -> float:
+    """Return the best value among `start` times the powers of `factor`, by hill climbing.
+
+    It multiplies by `factor` while the score rises. If the first such step does not help, it divides instead.
+    """
+    best, best_score = start, score(start)
+    for step in (factor, 1 / factor):
+        for _ in range(max_steps):
+            next_score = score(best * step)
+            if next_score <= best_score * (1 + _MIN_GAIN):
+                break
+            best, best_score = best * step, next_score
+        if best != start:
+            break
+    return best
