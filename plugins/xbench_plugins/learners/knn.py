@@ -1,15 +1,19 @@
 """The baseline that copies labels from similar rows."""
 
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 
 import numpy as np
 from annotated_types import Ge, Le
 from scipy import sparse
 
 import xbench
-from xbench_plugins.kernels.arrays import scale_rows, unit_rows
-from xbench_plugins.kernels.pruning import pruned_product
+from xbench_plugins.kernels.arrays import Floats, row_norms, scale_rows, unit_rows
+from xbench_plugins.kernels.dense import lengths, unit_vectors
+from xbench_plugins.kernels.pruning import as_matrix, pruned_product
+from xbench_plugins.kernels.threads import map_ranges, one_blas_thread
 from xbench_plugins.kernels.voting import inverse_frequencies, label_shares, rank_by_votes, scale_columns
+
+_QUERIES_PER_BLOCK = 64
 
 
 class NearestNeighbours(xbench.Learner):
@@ -27,20 +31,54 @@ class NearestNeighbours(xbench.Learner):
     label_weight: Annotated[float, Ge(0), Le(1000), xbench.Tune(0.0, 2.0)] = 0.5
     """The weight of the known labels relative to the features; 0 ignores them."""
 
+    accepts_dense = True
+    # Dense features are kept apart from the sparse `columns_`, as BLAS multiplies them many times faster.
+    dense_ = cast(Floats | None, None)
+
     def fit(self, task: xbench.Task) -> Self:
         self.labels_ = task.train.labels
         self.shares_ = label_shares(self.labels_)
         self.idf_ = inverse_frequencies(self.labels_)
-        self.columns_ = self._vectors(task.train).T.tocsr()
+        if sparse.issparse(task.train.features):
+            self.dense_, vectors = None, self._vectors(task.train)
+        else:
+            self.dense_, vectors = self._dense_vectors(task.train)
+        self.columns_ = vectors.T.tocsr()
         return self
 
     def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
-        cosines = pruned_product(self._vectors(queries), self.columns_, self.neighbours, self.n_jobs)
+        if self.dense_ is None:
+            cosines = pruned_product(self._vectors(queries), self.columns_, self.neighbours, self.n_jobs)
+        else:
+            cosines = self._dense_cosines(queries, self.dense_)
         return rank_by_votes(self._weights(cosines), self.labels_, self.shares_, k, self.n_jobs)
 
     def _vectors(self, rows: xbench.Rows) -> sparse.csr_array:
-        known = self.label_weight * unit_rows(scale_columns(rows.labels, self.idf_))
-        return unit_rows(sparse.hstack([unit_rows(rows.features), known], format="csr"))
+        return unit_rows(sparse.hstack([unit_rows(rows.features), self._known(rows)], format="csr"))
+
+    def _known(self, rows: xbench.Rows) -> sparse.csr_array:
+        return self.label_weight * unit_rows(scale_columns(rows.labels, self.idf_))
+
+    def _dense_vectors(self, rows: xbench.Rows) -> tuple[Floats, sparse.csr_array]:
+        """The same vectors in two parts: the features, and the known labels."""
+        features = rows.features if isinstance(rows.features, np.ndarray) else rows.features.toarray()
+        features, known = unit_vectors(features), self._known(rows)
+        scales = 1 / np.maximum(np.hypot(lengths(features), row_norms(known)), 1e-30)
+        return features * scales[:, None].astype(np.float32), scale_rows(known, scales)
+
+    def _dense_cosines(self, queries: xbench.Rows, train_features: Floats) -> sparse.csr_array:
+        features, known = self._dense_vectors(queries)
+        # BLAS rounds a product by its place in the block. In double precision that does not reach the float32 cosine.
+        columns = train_features.T.astype(np.float64)
+        count = len(train_features)
+
+        def nearest(start: int, stop: int) -> sparse.csr_array:
+            cosines = features[start:stop] @ columns + (known[start:stop] @ self.columns_).toarray()
+            return as_matrix(xbench.Ranking.from_scores(cosines.astype(np.float32), min(self.neighbours, count)), count)
+
+        with one_blas_thread():
+            blocks = map_ranges(nearest, len(queries) or 1, self.n_jobs, _QUERIES_PER_BLOCK)
+        return sparse.vstack(blocks, format="csr")
 
     def _weights(self, cosines: sparse.csr_array) -> sparse.csr_array:
         """Weights that sum to 1 in each row. A row whose cosine is not positive is not a neighbour."""

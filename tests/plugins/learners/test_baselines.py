@@ -11,6 +11,7 @@ from xbench_plugins.kernels.pruning import largest_entries, pruned_product
 from xbench_plugins.learners.co_occurrence import CoOccurrence
 from xbench_plugins.learners.knn import NearestNeighbours
 
+forms = st.sampled_from([np.array, sparse.csr_array])
 seeds = st.integers(0, 1000)
 
 
@@ -41,8 +42,8 @@ def test_pruned_product_is_the_top_of_the_whole_product(seed, k):
     assert np.array_equal(found.toarray(), keep_largest(left @ right, left @ right, k))
 
 
-@given(seeds, st.integers(1, 40), st.sampled_from([0, 1, 3]), st.sampled_from([0, 0.5, 2]))
-def test_knn_matches_brute_force(seed, neighbours, power, label_weight):
+@given(seeds, st.integers(1, 40), st.sampled_from([0, 1, 3]), st.sampled_from([0, 0.5, 2]), forms, forms)
+def test_knn_matches_brute_force(seed, neighbours, power, label_weight, train_form, query_form):
     random = np.random.default_rng(seed)
     X, Y = random.normal(size=(38, 5)), random.random((38, 8)) < 0.3
     Y[np.arange(30), random.integers(8, size=30)] = True
@@ -52,7 +53,8 @@ def test_knn_matches_brute_force(seed, neighbours, power, label_weight):
     weights = keep_largest((cosines > 0) * cosines**power, cosines, neighbours)
 
     learner = NearestNeighbours(neighbours=neighbours, power=power, label_weight=label_weight)
-    ranking = learner.fit(xbench.Task.from_arrays(X[:30], Y[:30])).rank(xbench.Rows(X[30:], Y[30:]), 8)
+    learner.fit(xbench.Task.from_arrays(train_form(X[:30]), Y[:30]))
+    ranking = learner.rank(xbench.Rows(query_form(X[30:]), Y[30:]), 8)
     assert dense_scores(ranking, 8) == pytest.approx(weights @ Y[:30] / weights.sum(axis=1)[:, None], abs=1e-4)
 
 
