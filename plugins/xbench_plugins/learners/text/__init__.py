@@ -1,0 +1,1 @@
+"""Learners that read texts: those of the rows, and those of the labels."""
