@@ -171,7 +171,8 @@ class ResultsFolder:
             ranking = Ranking(**load_arrays(path))
             check_ranking(ranking, rows, labels, result.depth)
         except Exception as error:  # a damaged header makes zipfile and NumPy raise errors of many kinds
-            raise InputError(f"{path} is missing or damaged; run {result.variant} again to restore it") from error
+            fix = f"merge {result.merged_from}" if result.merged_from else f"run {result.variant}"
+            raise InputError(f"{path} is missing or damaged; {fix} again to restore it") from error
         return ranking
 
     def groups(self, result: Result) -> NDArray[np.int64] | None:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import stdev
 from typing import Literal
 
 import numpy as np
@@ -42,10 +41,11 @@ class Standing:
     gap_interval: Interval | None = None
     """For the runner-up only: the paired 95% interval of the best's lead over it."""
 
-    @property
+    @cached_property
     def spread(self) -> float | None:
         """The standard deviation over seeds."""
-        return stdev(self.by_seed.values()) if len(self.by_seed) > 1 else None
+        values = np.array(list(self.by_seed.values()))
+        return float(np.std(values - values[0], ddof=1)) if len(values) > 1 else None  # exactly 0 if they agree
 
 
 Standings = dict[str, Standing]
@@ -84,9 +84,9 @@ class Leaderboard:
         in_order = sorted(results, key=lambda result: (result.seed, result.fold or 0))
         self.by_variant = grouped(in_order, lambda result: result.variant)
         self._unfiltered = unfiltered or results
-        self.is_sampled = quick and sampled_rescoring.is_worthwhile(results, self.keys)
         self._successes = grouped(caveats.complete_successes(in_order), lambda result: result.variant)
         self._sampling = Sampling((folder, self._unfiltered))
+        self.is_sampled = quick and sampled_rescoring.is_worthwhile(results, self.keys, self._sampling)
         self._left_out = left_out
         self._problems: list[str] = []
         self.columns: dict[tuple[Level, str], Standings] = {}

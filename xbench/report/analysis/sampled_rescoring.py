@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from xbench.ranking import Ranking
 from xbench.report.analysis.rescoring import Rescorer, Score
+from xbench.report.analysis.sampling import Sampling
 from xbench.results.folder import check_ranking
 from xbench.results.record import Result
 from xbench.results.stored_dataset import StoredDataset
@@ -25,10 +26,10 @@ _CLEAR_P_VALUE = 1e-9
 _SMALLEST_GAP = 1e-3
 
 
-def is_worthwhile(results: Sequence[Result], keys: Sequence[str]) -> bool:
+def is_worthwhile(results: Sequence[Result], keys: Sequence[str], sampling: Sampling) -> bool:
     is_recorded = all(result.metrics.keys() >= set(keys) for result in results if result.status == "ok")
     # The first rows say little about the variance between groups or folds.
-    are_independent = not any(result.groups or result.folds for result in results)
+    are_independent = sampling.unit == "rows" and sampling.folds == 1
     return is_recorded and are_independent and results[0].shape["test_rows"] > 2 * ROWS
 
 
