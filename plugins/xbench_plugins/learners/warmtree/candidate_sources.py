@@ -1,6 +1,7 @@
 """The candidate sources. Each proposes labels for a query, and then gives evidence on all sources' proposals.
 
-The evidence on a label is a few numbers of about unit size, none of which depends on the label's identity.
+The evidence on a label is a few numbers of about unit size, none of which depends on the label's identity. A saved
+network has weights for each of them, so a source's evidence must never change: add a new source instead.
 """
 
 from collections.abc import Callable
@@ -8,20 +9,23 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-import xbench
-from xbench_plugins.kernels.arrays import Floats, Ids, scale_rows, to_kernel, unit_rows
-from xbench_plugins.kernels.pruning import as_matrix
-from xbench_plugins.kernels.sparse_topk import top_products
-from xbench_plugins.kernels.voting import scale_columns
-from xbench_plugins.learners.warmtree.label_tree import LabelTree
-from xbench_plugins.learners.warmtree.search import Index, best_first, entries, row_products, tally
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids
+from xbench_plugins.kernels.csr import largest_products, row_sizes, take_rows, unit_length, with_values
+from xbench_plugins.kernels.jit import kernel
+from xbench_plugins.kernels.scratch import zeroed_floats
+from xbench_plugins.kernels.topk import padded
+from xbench_plugins.learners.label_tree.tree import Tree, beam_search
+from xbench_plugins.learners.warmtree.search import Index
 from xbench_plugins.learners.warmtree.views import View
+from xbench_plugins.learners.warmtree.votes import as_rows, best_first, entries, most_voted, tally
 
 _NEIGHBOURS = 80
 _LOG_FLOOR = -12.0
 _SMOOTHING = 2
+_NAMES_CHECKED = 150
+NAME_FOUND = 0.8
+"""A text that holds this share of a name's terms counts as naming the label."""
 
 Reals = NDArray[np.floating]
 Evidence = list[Reals]
@@ -46,21 +50,21 @@ class QueryBatch(NamedTuple):
 class TreeSource(NamedTuple):
     """The probabilities of a label tree that reads one of a view's spaces."""
 
-    tree: LabelTree
+    tree: Tree
     space: str
     beam: int
 
     def propose(self, batch: QueryBatch) -> Proposals:
-        known = batch.view.labels
-        found = self.tree.search(batch.view.space(self.space), self.beam, 3 * batch.depth)
+        labels, scores = padded(batch.view.size, 3 * batch.depth)
+        beam_search(self.tree, batch.view.space(self.space), self.beam, labels, scores)
         # From 0 for a label that the search missed, to 1 for a certain one.
-        levels = as_matrix(xbench.Ranking(found.labels, (1 - found.scores / _LOG_FLOOR).clip(0)), known.shape[1])
+        levels = as_rows(labels, np.maximum(1 - scores / _LOG_FLOOR, 0), batch.view.labels.columns)
 
         def describe(candidates: Ids) -> Evidence:
             level = entries(levels, candidates)
             return [4 * level, 2 * np.exp(_LOG_FLOOR * (1 - level)), 4 * level.max(axis=1, keepdims=True)]
 
-        return Proposals(found.labels, describe)
+        return Proposals(labels, describe)
 
 
 class Neighbours(NamedTuple):
@@ -68,23 +72,23 @@ class Neighbours(NamedTuple):
 
     search: Index
     space: str
-    labels: sparse.csr_array
+    labels: Csr
     are_peers: bool
 
     def propose(self, batch: QueryBatch) -> Proposals:
-        nearest = self._informative(batch)
-        cosines = nearest.scores.clip(0)
+        rows, cosines = self._informative(batch)
+        cosines = np.maximum(cosines, 0)
         top = cosines[:, :1]
         relative = cosines / (top + 1e-6)
+        squared = relative * relative
         # The best bandwidth depends on the data, so the re-ranker gets votes with three.
-        weightings = (cosines, _shares(relative**2), _shares(relative**5), _shares(np.exp(20 * (cosines - top))))
-        by_cosine, *voters = (
-            as_matrix(xbench.Ranking(nearest.labels, weights), self.labels.shape[0]) for weights in weightings
-        )
+        kernels = np.array([squared, squared * squared * relative, np.exp(20 * (cosines - top))])
+        shares = kernels / (kernels.sum(axis=2, keepdims=True) + 1e-6)
+        voters = as_rows(rows, shares[0] + shares[2], len(self.labels.starts) - 1)
+        weights = np.concatenate([shares, cosines[None]]).reshape(4, -1).compress(rows.ravel() >= 0, axis=1)
 
         def describe(candidates: Ids) -> Evidence:
-            wide, near, nearest = (tally(weights, self.labels, candidates)[0] for weights in voters)
-            closest = tally(by_cosine, self.labels, candidates)[1]
+            (wide, near, nearest, _), (*_, closest) = tally(voters, weights, self.labels, candidates)
             return [
                 _log_share(wide),
                 _log_share(near),
@@ -94,46 +98,44 @@ class Neighbours(NamedTuple):
                 3 * cosines[:, 9:10],
             ]
 
-        return Proposals(_most_voted(voters[0] + voters[2], self.labels, batch.depth), describe)
+        return Proposals(most_voted(voters, self.labels, batch.depth), describe)
 
-    def _informative(self, batch: QueryBatch) -> xbench.Ranking:
+    def _informative(self, batch: QueryBatch) -> tuple[Ids, Floats]:
         """The nearest rows that have a label which the query lacks. So a query never meets itself among its peers."""
         queries, known = batch.view.space(self.space), batch.view.labels
         rows = self.search.shortlist(queries, _NEIGHBOURS * 5 // 4)
-        cosines = row_products(queries, self.search.items, rows)
-        useful = (cosines > 0) & (row_products(known, self.labels, rows) < np.diff(self.labels.indptr)[rows])
+        _drop_rows_with_no_new_label(rows, self.labels, known, zeroed_floats(known.columns))
         if self.are_peers and batch.peer_ids is not None:
-            useful &= rows != batch.peer_ids[:, None]
-        return best_first(np.where(useful, rows, -1), cosines, _NEIGHBOURS)
+            rows[rows == batch.peer_ids[:, None]] = -1
+        cosines = self.search.products(queries, rows)
+        rows[cosines <= 0] = -1
+        return best_first(rows, cosines, _NEIGHBOURS)
 
 
 class Partners(NamedTuple):
     """The labels that co-occur with a query's cues, which are either its known labels or its features."""
 
-    together: sparse.csr_array
+    together: Csr
     """Cues × labels: the number of rows that have both, for each cue's most frequent labels."""
     cue_counts: Floats
     label_counts: Floats
     from_known: bool
+    space: str = "features"
 
     def propose(self, batch: QueryBatch) -> Proposals:
-        # Squared, the features of a row at unit length sum to 1.
-        cues = batch.view.labels if self.from_known else batch.view.features.power(2)
-        size = np.diff(cues.indptr)[:, None].astype(np.float32)
-        averaged = scale_rows(cues, 1 / np.maximum(cues.sum(axis=1), 1))
-        by_share = scale_columns(averaged, 1 / (self.cue_counts + _SMOOTHING))
-        by_root = scale_columns(averaged, (self.cue_counts + _SMOOTHING) ** -0.5)
-        each = scale_columns(cues.sign(), 1 / (self.cue_counts + _SMOOTHING))
+        cues = batch.view.labels if self.from_known else batch.view.space(self.space)
+        size = row_sizes(cues)[:, None].astype(np.float32)
+        averaged = unit_length(cues).values ** 2  # a row's weights sum to 1
+        inverse = 1 / (self.cue_counts[cues.ids] + _SMOOTHING)
+        weights = np.array([averaged * inverse, (cues.values != 0) * inverse, averaged * np.sqrt(inverse)])
 
         def describe(candidates: Ids) -> Evidence:
-            mean_share = tally(by_share, self.together, candidates)[0]
-            top_share = tally(each, self.together, candidates)[1]
+            (mean_share, _, by_root), (_, top_share, top_by_root) = tally(cues, weights, self.together, candidates)
             own = np.sqrt(self.label_counts[candidates] + _SMOOTHING)
-            mean_cosine, top_cosine = np.divide(tally(by_root, self.together, candidates), own)
-            ratios = (mean_share, top_share, mean_cosine, size * top_cosine)
+            ratios = (mean_share, top_share, by_root / own, size * top_by_root / own)
             return [_log_share(mean_share), *(3 * np.sqrt(ratio) for ratio in ratios), np.log1p(size), np.sign(size)]
 
-        return Proposals(_most_voted(by_share, self.together, batch.depth), describe)
+        return Proposals(most_voted(with_values(cues, weights[0]), self.together, batch.depth), describe)
 
 
 class Profiles(NamedTuple):
@@ -141,17 +143,74 @@ class Profiles(NamedTuple):
 
     search: Index
     from_known: bool
-    """Whether the query is the sum of its known labels' profiles, in place of its features."""
+    """Whether the query is the sum of its known labels' vectors, in place of its own in `space`."""
+    space: str = "features"
+    max_entries: int = 2**31
+    """The most entries that such a sum keeps."""
 
     def propose(self, batch: QueryBatch) -> Proposals:
-        view, profiles = batch.view, self.search.items
-        queries = unit_rows(view.space("labels") @ profiles) if self.from_known else view.features
+        queries = self._sum_of_known(batch.view) if self.from_known else batch.view.space(self.space)
 
         def describe(candidates: Ids) -> Evidence:
-            cosines = row_products(queries, profiles, candidates)
-            return [5 * cosines, 2 * cosines.clip(0) / (cosines.max(axis=1, keepdims=True).clip(0) + 0.01)]
+            cosines = self.search.products(queries, candidates)
+            positive = np.maximum(cosines, 0)
+            return [5 * cosines, 2 * positive / (positive.max(axis=1, keepdims=True) + 0.01)]
 
-        return Proposals(self.search.nearest(queries, batch.depth // 2 + 1).labels, describe)
+        count = batch.depth // 2 + 1
+        labels = self.search.shortlist(queries, count)
+        return Proposals(best_first(labels, self.search.products(queries, labels), count)[0], describe)
+
+    def _sum_of_known(self, view: View) -> Csr:
+        starts, known, weights, _ = view.space("labels")
+        by_entry = Csr(starts, np.arange(len(known), dtype=np.int32), weights, len(known))
+        return unit_length(largest_products(by_entry, self.search.rows(known), self.max_entries))
+
+
+class NameMatches(NamedTuple):
+    """The labels whose names occur in the query's title or text, and how often that was right in the training rows."""
+
+    search: Index
+    """Each name as weights on its terms that sum to 1."""
+    only_title: bool
+    characters: bool
+    """Whether the terms are character n-grams, which also find a name inflected or inside a compound, or words."""
+    precisions: Floats
+    """For each label, the smoothed share of the training rows that name it which also have it."""
+    recalls: Floats
+    """The smoothed share of its training rows that name it."""
+    matches: Floats
+    """The number of training rows that name it."""
+
+    def propose(self, batch: QueryBatch) -> Proposals:
+        counts = batch.view.name_terms(self.only_title, self.characters)
+        present = with_values(counts, counts.values > 0)
+
+        def describe(candidates: Ids) -> Evidence:
+            share = self.search.products(present, candidates)
+            repeats = self.search.products(with_values(counts, np.log(counts.values)), candidates)
+            found, precision = np.square(share * share), self.precisions[candidates]
+            terms = self.search.items.starts[candidates + 1] - self.search.items.starts[candidates]
+            return [
+                2 * share,
+                2 * found,
+                2 * found * repeats,
+                4 * found * np.sqrt(precision),
+                -np.log(precision) / 2,
+                2 * self.recalls[candidates],
+                np.log1p(self.matches[candidates]) / 3,
+                np.log1p(np.maximum(terms, 0), dtype=np.float32) / 2,
+            ]
+
+        labels, shares = find_names(self.search, present)
+        labels[shares < NAME_FOUND / 2] = -1
+        scores = np.square(np.square(shares * shares)) * self.precisions[labels]
+        return Proposals(best_first(labels, scores, batch.depth // 2 + 1)[0], describe)
+
+
+def find_names(names: Index, present: Csr) -> tuple[Ids, Floats]:
+    """The labels that each text may name, and the share of each name that it holds."""
+    labels = names.shortlist(present, _NAMES_CHECKED)
+    return labels, names.products(present, labels)
 
 
 class Frequencies(NamedTuple):
@@ -159,30 +218,38 @@ class Frequencies(NamedTuple):
 
     counts: Floats
     commonest: Ids
-    peers: sparse.csr_array | None
+    peers: Csr | None
     """The labels that were counted, if they are the peers'."""
 
     def propose(self, batch: QueryBatch) -> Proposals:
         def describe(candidates: Ids) -> Evidence:
             counts = self.counts[candidates]
             if self.peers is not None and batch.peer_ids is not None:
-                counts = counts - entries(self.peers[batch.peer_ids], candidates)
+                counts = counts - entries(take_rows(self.peers, batch.peer_ids), candidates)
             return [np.log1p(counts) / 2, 2 / (1 + counts)]
 
-        return Proposals(np.tile(self.commonest[: 2 * batch.depth], (batch.view.size, 1)), describe)
+        return Proposals(self.commonest[None, : 2 * batch.depth].repeat(batch.view.size, axis=0), describe)
 
 
-Source = TreeSource | Neighbours | Partners | Profiles | Frequencies
-
-
-def _most_voted(voters: sparse.csr_array, votes: sparse.csr_array, count: int) -> Ids:
-    return top_products(to_kernel(voters), to_kernel(votes), count, 1).labels
-
-
-def _shares(weights: Floats) -> Floats:
-    return weights / (weights.sum(axis=1, keepdims=True) + 1e-6)
+Source = TreeSource | Neighbours | Partners | Profiles | NameMatches | Frequencies
 
 
 def _log_share(shares: Floats) -> Reals:
     """A scale on which one vote in a hundred still shows."""
     return np.log1p(300 * shares) / 2
+
+
+@kernel
+def _drop_rows_with_no_new_label(rows: Ids, labels: Csr, known: Csr, is_known: Floats) -> None:
+    for query in range(len(rows)):
+        own = known.ids[known.starts[query] : known.starts[query + 1]]
+        for label in own:
+            is_known[label] = 1
+        for place, row in enumerate(rows[query]):
+            if row >= 0 and labels.starts[row + 1] - labels.starts[row] <= len(own):
+                has_new_label = False
+                for at in range(labels.starts[row], labels.starts[row + 1]):
+                    has_new_label |= not is_known[labels.ids[at]]
+                rows[query, place] = row if has_new_label else -1
+        for label in own:
+            is_known[label] = 0

@@ -5,23 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets, to_kernel
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
 from xbench_plugins.kernels.jit import kernel
-from xbench_plugins.kernels.topk import offer, padded, sort_best_first
+from xbench_plugins.kernels.scratch import zeroed_ids
+from xbench_plugins.kernels.selection import make_key, write_best
+from xbench_plugins.kernels.topk import padded
 from xbench_plugins.learners.warmtree.candidate_sources import Frequencies, QueryBatch, Source, TreeSource
 
-BLOCK_ROWS = 512
+BLOCK_ROWS = 256
 # A source's proposal at rank r, from 0, scores 1 / (r + _RANK_OFFSET).
 _RANK_OFFSET = 3
 # The trees are the most accurate sources, and frequency should only fill the gaps.
 _SOURCE_WEIGHTS = {TreeSource: 3.0, Frequencies: 0.1}
+_KNOWN = -1
 
 
 class Candidates(NamedTuple):
     labels: Ids
     """Rows × candidates, padded with -1. A row's known labels are not among them."""
     evidence: Floats
-    """Rows × candidates × evidence columns."""
+    """Rows × evidence columns × candidates."""
     prior: Floats
     """The logarithm of each candidate's fused score; -inf under padding."""
 
@@ -29,56 +32,59 @@ class Candidates(NamedTuple):
 def gather(sources: Sequence[Source], batch: QueryBatch) -> Candidates:
     """The labels with the best fused score, by reciprocal rank fusion (Cormack, Clarke and Büttcher 2009)."""
     proposed = [source.propose(batch) for source in sources]
-    proposals = np.hstack([each.labels for each in proposed])
+    proposals = np.concatenate([each.labels for each in proposed], axis=1)
     bounds = np.cumsum([0, *(each.labels.shape[1] for each in proposed)])
     weights = np.array([_SOURCE_WEIGHTS.get(type(source), 1.0) for source in sources], np.float32)
     labels, fused = padded(len(proposals), batch.depth)
-    reciprocal_ranks = np.zeros((len(sources), *labels.shape), np.float32)
-    _fuse(proposals, bounds, weights, to_kernel(batch.view.labels), labels, fused, reciprocal_ranks)
+    known = batch.view.labels
+    reciprocal_ranks = _fuse(proposals, bounds, weights, known, zeroed_ids(known.columns + 1), labels, fused)
 
-    columns = [*(4 * np.sqrt(reciprocal_ranks)), *(column for each in proposed for column in each.describe(labels))]
-    evidence = np.empty((len(labels), len(columns), labels.shape[1]), np.float32)
-    for place, column in enumerate(columns):
+    columns = [column for each in proposed for column in each.describe(labels)]
+    evidence = np.empty((len(labels), len(sources) + len(columns), labels.shape[1]), np.float32)
+    evidence[:, : len(sources)] = 4 * np.sqrt(reciprocal_ranks)
+    for place, column in enumerate(columns, len(sources)):
         evidence[:, place] = column
-    evidence *= labels[:, None] >= 0
-    prior = np.log(fused, out=fused, where=labels >= 0)
-    return Candidates(labels, np.ascontiguousarray(evidence.transpose(0, 2, 1)), prior)
+    if labels[:, -1].min() < 0:
+        evidence *= labels[:, None] >= 0
+    return Candidates(labels, evidence, np.log(fused, out=fused, where=labels >= 0))
 
 
 @kernel
 def _fuse(
-    proposals: Ids, bounds: Offsets, weights: Floats, known: Csr, labels: Ids, fused: Floats, reciprocal_ranks: Floats
-) -> None:
-    """Choose `labels`, with their `fused` scores and their `reciprocal_ranks` in each source."""
-    # A label's slot is the first column of the proposals that holds it.
-    unseen, is_known = -1, -2
-    slots = np.full(known.columns, unseen, np.int32)
-    by_source = np.zeros((proposals.shape[1], len(weights)), np.float32)
-    totals = np.zeros(proposals.shape[1], np.float32)
+    proposals: Ids, bounds: Offsets, weights: Floats, known: Csr, slots: Ids, labels: Ids, fused: Floats
+) -> Floats:
+    """Choose `labels`, with their `fused` scores. Returns rows × sources × labels: their reciprocal ranks."""
+    width, sources = proposals.shape[1], len(weights)
+    reciprocal_ranks = np.zeros((len(labels), sources, labels.shape[1]), np.float32)
+    # A proposed label gets the next slot, from 1.
+    in_slot, totals = np.empty(width + 2, np.int32), np.zeros(width + 2, np.float32)
+    by_source, keys = np.zeros((width + 2, sources), np.float32), np.empty(width, np.int64)
     for row in range(len(proposals)):
-        for at in range(known.starts[row], known.starts[row + 1]):
-            slots[known.ids[at]] = is_known
-        by_source[:], totals[:] = 0, 0
-        for source in range(len(weights)):
+        own = known.ids[known.starts[row] : known.starts[row + 1]]
+        for label in own:
+            slots[label] = _KNOWN
+        count = 0
+        for source in range(sources):
             rank = _RANK_OFFSET
-            for column in range(bounds[source], bounds[source + 1]):
-                label = proposals[row, column]
-                if label >= 0 and slots[label] != is_known:
-                    if slots[label] == unseen:
-                        slots[label] = column
+            for label in proposals[row, bounds[source] : bounds[source + 1]]:
+                if label >= 0 and slots[label] != _KNOWN:
+                    is_new = slots[label] == 0
+                    in_slot[count + 1] = label
+                    count += is_new
+                    slots[label] += is_new * count
                     by_source[slots[label], source] = 1 / rank
                     totals[slots[label]] += weights[source] / rank
                     rank += 1
-        best, best_fused = labels[row], fused[row]
-        for column in range(proposals.shape[1]):
-            if totals[column] > 0:
-                offer(best, best_fused, proposals[row, column], totals[column])
-        sort_best_first(best, best_fused)
-        for place, label in enumerate(best):
-            if label >= 0:
-                for source in range(len(weights)):
-                    reciprocal_ranks[source, row, place] = by_source[slots[label], source]
-        for label in proposals[row]:
-            slots[label] = unseen
-        for at in range(known.starts[row], known.starts[row + 1]):
-            slots[known.ids[at]] = unseen
+        for slot in range(1, count + 1):
+            keys[slot - 1] = make_key(totals[slot], np.int64(in_slot[slot]))
+        write_best(keys[:count], labels[row], fused[row])
+        for place, label in enumerate(labels[row, :count]):
+            for source in range(sources):
+                reciprocal_ranks[row, source, place] = by_source[slots[label], source]
+        for slot in range(1, count + 1):
+            slots[in_slot[slot]], totals[slot] = 0, 0
+            for source in range(sources):
+                by_source[slot, source] = 0
+        for label in own:
+            slots[label] = 0
+    return reciprocal_ranks

@@ -1,5 +1,6 @@
 """The WarmTree learner."""
 
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -9,13 +10,15 @@ import xbench
 from xbench_plugins.kernels.arrays import Floats, Ids
 from xbench_plugins.kernels.threads import one_blas_thread
 from xbench_plugins.kernels.topk import rank_rows
-from xbench_plugins.learners.warmtree.candidate_sources import QueryBatch
+from xbench_plugins.learners.warmtree.candidate_sources import QueryBatch, Source
 from xbench_plugins.learners.warmtree.candidates import BLOCK_ROWS, gather
-from xbench_plugins.learners.warmtree.fit_sources import SourceTrainer, label_sources, neighbour_sources
-from xbench_plugins.learners.warmtree.reranker import Examples, fit_reranker
-from xbench_plugins.learners.warmtree.search import best_first
+from xbench_plugins.learners.warmtree.fit_sources import SourceTrainer
+from xbench_plugins.learners.warmtree.reranker import Examples, fit_reranker, softmax
+from xbench_plugins.learners.warmtree.text import TextReader, Texts
 from xbench_plugins.learners.warmtree.training_data import ExampleBuilder, held_out_folds
+from xbench_plugins.learners.warmtree.version_1 import converted
 from xbench_plugins.learners.warmtree.views import Scaling
+from xbench_plugins.learners.warmtree.votes import best_first
 
 
 class WarmTree(xbench.Learner):
@@ -40,45 +43,62 @@ class WarmTree(xbench.Learner):
     """The number of training rows that the network learns from, where there are enough."""
     passes: Annotated[int, Ge(0), xbench.Tune(2, 12)] = 5
     """The network's passes over those rows; 0 ranks by the sources' pooled ranks alone."""
+    read_text: bool = True
+    """Whether to make its own features from the rows' and labels' texts, where there are any."""
 
     def fit(self, task: xbench.Task) -> Self:
         if len(task.train) < 2:
-            raise xbench.Unsupported("it needs at least two training rows, as it holds some out")
+            raise xbench.Unsupported("it needs at least two training rows")
         random = np.random.default_rng(self.random_state)
         self.scaling_ = Scaling.fit(task.train)
         self.boosts_ = (task.label_space.inverse_propensities**self.propensity_exponent).astype(np.float32)
-        examples = self._fit_sources(task, random)
+        self.reader_, label_texts = None, None
+        if self.read_text and task.train.texts is not None:
+            label_texts = Texts.of_labels(task.label_space)
+            self.reader_ = TextReader.fit(Texts.of_rows(task.train), label_texts, self.n_jobs)
+        dense = self.scaling_.centre is not None
+        examples = self._fit_sources(task, SourceTrainer(self.cost, self.beam, dense, label_texts, random, self.n_jobs))
         with one_blas_thread():
-            self.reranker_ = fit_reranker(examples, self.passes, random, task.log)
+            self.reranker_ = fit_reranker(examples, self.passes, random, task.log) if examples else None
+        vars(self).pop("_sources", None)
         task.progress(1, 1)
         return self
 
     def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
-        view, count = self.scaling_.view(queries), min(self.candidates, len(self.boosts_))
+        view = self.scaling_.view(queries, getattr(self, "reader_", None))  # the first release had no reader
+        sources, count = self._sources, min(self.candidates, len(self.boosts_))
 
         def fill(start: int, stop: int, labels: Ids, scores: Floats) -> None:
-            found = gather(self.sources_, QueryBatch(view.take(slice(start, stop)), count))
-            best = best_first(found.labels, self.reranker_.shares(found) * self.boosts_[found.labels], k)
-            labels[start:stop], scores[start:stop] = best.labels, best.scores
+            found = gather(sources, QueryBatch(view.take(slice(start, stop)), count))
+            shares = self.reranker_.shares(found) if self.reranker_ else softmax(found.prior)
+            labels[start:stop], scores[start:stop] = best_first(found.labels, shares * self.boosts_[found.labels], k)
 
         return rank_rows(fill, len(queries), k, self.n_jobs, BLOCK_ROWS)
 
-    def _fit_sources(self, task: xbench.Task, random: np.random.Generator) -> Examples:
+    @cached_property
+    def _sources(self) -> list[Source]:
+        return [converted(source) for source in self.sources_]
+
+    def _fit_sources(self, task: xbench.Task, trainer: SourceTrainer) -> list[Examples]:
         """Fit the sources without each fold, to make examples from it, and then on all the rows."""
-        trainer, builder = SourceTrainer(self.cost, self.beam, random, self.n_jobs), ExampleBuilder(random, self.n_jobs)
-        train = self.scaling_.view(task.train)
+        builder, train = ExampleBuilder(trainer), self.scaling_.view(task.train, self.reader_)
         queries = task.queries if self.transductive and task.queries and task.queries.labels.nnz else None
-        of_labels = label_sources(task.label_space.features, self.scaling_)
-        folds = held_out_folds(train.features, self.held_out, random, self.n_jobs)
+        of_labels = trainer.label_sources(task.label_space.features, self.scaling_, self.reader_)
+        self.sources_ = of_labels + trainer.sources(train)
+        folds = held_out_folds(task, train.features, self.held_out, trainer.random, self.n_jobs)
         examples: list[Examples] = []
         for done, fold in enumerate(folds, 1):
-            rest = train.take(np.delete(np.arange(train.size, dtype=np.int32), fold))
-            examples += builder.from_held_out(of_labels + trainer.sources(rest), train.take(fold), queries is not None)
             task.progress(done, len(folds) + 2)
-        self.sources_ = of_labels + trainer.sources(train)
+            if fold.row_numbers is None:
+                chosen = np.sort(trainer.random.permutation(len(fold.rows))[: 3 * self.held_out])
+                sources, held_out = self.sources_, self.scaling_.view(fold.rows.take(chosen), self.reader_)
+            else:
+                rest = train.take(np.delete(np.arange(train.size, dtype=np.int32), fold.row_numbers))
+                sources, held_out = of_labels + trainer.sources(rest), train.take(fold.row_numbers.astype(np.int32))
+            examples += builder.from_held_out(sources, held_out, queries is not None)
         if queries is not None:
-            peers = self.scaling_.view(queries)
-            self.sources_ += neighbour_sources(peers, are_peers=True)
+            peers = self.scaling_.view(queries, self.reader_)
+            self.sources_ += trainer.neighbours(peers, are_peers=True)
             examples += builder.from_queries(self.sources_, peers, self.held_out)
         task.progress(len(folds) + 1, len(folds) + 2)
-        return Examples(*map(np.concatenate, zip(*examples, strict=True)))
+        return examples

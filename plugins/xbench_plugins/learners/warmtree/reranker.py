@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from xbench_plugins.kernels.arrays import Floats
 from xbench_plugins.learners.warmtree.candidates import Candidates
@@ -36,7 +35,7 @@ class Reranker(NamedTuple):
     def shares(self, candidates: Candidates) -> Floats:
         """Each candidate's expected share of its row's hidden labels."""
         # A stack of rows is multiplied one row at a time, so the batch cannot change a row's rounding.
-        return _softmax(self.activations(candidates.evidence)[-1][..., 0] + candidates.prior)
+        return softmax(self.activations(candidates.evidence.transpose(0, 2, 1))[-1][..., 0] + candidates.prior)
 
     def activations(self, evidence: Floats) -> list[Floats]:
         layers = [evidence - self.centre]
@@ -48,7 +47,8 @@ class Reranker(NamedTuple):
         return layers
 
 
-def fit_reranker(examples: Examples, passes: int, random: np.random.Generator, log: Callable[..., None]) -> Reranker:
+def fit_reranker(parts: list[Examples], passes: int, random: np.random.Generator, log: Callable[..., None]) -> Reranker:
+    examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
     network = _untrained(examples, random)
     parameters = [*network.weights, *network.biases]
     moments = [(np.zeros_like(values), np.zeros_like(values)) for values in parameters]
@@ -69,7 +69,7 @@ def fit_reranker(examples: Examples, passes: int, random: np.random.Generator, l
 def loss_and_gradients(network: Reranker, examples: Examples) -> tuple[float, list[Floats]]:
     """The summed cross-entropy, and its gradient in each weight matrix and then each bias."""
     layers = network.activations(examples.evidence.reshape(-1, len(network.centre)))
-    shares = _softmax(layers.pop().reshape(examples.prior.shape) + examples.prior)
+    shares = softmax(layers.pop().reshape(examples.prior.shape) + examples.prior)
     loss = -float((examples.targets * np.log(shares + 1e-30)).sum())
     error = (shares * examples.targets.sum(axis=1, keepdims=True) - examples.targets).reshape(-1, 1)
     ones = np.ones(len(error), error.dtype)
@@ -101,6 +101,7 @@ def _adam_step(values: Floats, gradient: Floats, mean: Floats, square: Floats, r
     values -= rate * (direction + _DECAY * values)
 
 
-def _softmax(logits: Floats) -> Floats:
+def softmax(logits: Floats) -> Floats:
     # The floor spares a row that is all padding from NaN, and the arithmetic from slow subnormal numbers.
-    return softmax(np.maximum(logits - logits.max(axis=1, keepdims=True, initial=-1e30), -50), axis=1)
+    weights = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True, initial=-1e30), -50))
+    return weights / weights.sum(axis=1, keepdims=True)

@@ -1,24 +1,28 @@
 """What the re-ranker learns from: queries whose hidden labels are known, with the evidence on their candidates."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
-from xbench_plugins.kernels.arrays import Ids
+import xbench
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids
+from xbench_plugins.kernels.csr import keep_largest, row_count, row_sizes, take_rows
+from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.threads import map_ranges
 from xbench_plugins.learners.warmtree.candidate_sources import QueryBatch, Source
 from xbench_plugins.learners.warmtree.candidates import BLOCK_ROWS, gather
-from xbench_plugins.learners.warmtree.fit_sources import neighbour_sources
+from xbench_plugins.learners.warmtree.fit_sources import SourceTrainer
 from xbench_plugins.learners.warmtree.reranker import Examples
-from xbench_plugins.learners.warmtree.search import Index, entries
+from xbench_plugins.learners.warmtree.search import Index
 from xbench_plugins.learners.warmtree.views import View, split_labels
+from xbench_plugins.learners.warmtree.votes import entries
 
-_FOLDS = 5
-_MAX_FOLDS_USED = 3
+_LARGEST_SHARE = 0.2
+_MAX_FOLDS = 3
 _DUPLICATES_PER_ROW = 5
 _DUPLICATE_COSINE = 0.5
+_DUPLICATE_BUDGET = 300
 _LARGEST_GROUP = 64
 _CANDIDATES = 100
 # A held-out row is queried twice, revealing a share of its labels from each range. Below 0 is a cold start.
@@ -26,53 +30,79 @@ _HELD_OUT_REVEAL_RANGES = ((-0.25, 0.5), (0.4, 1.0))
 _QUERY_REVEAL_RANGE = (0.6, 1.0)
 
 
-def held_out_folds(features: sparse.csr_array, wanted: int, random: np.random.Generator, threads: int) -> list[Ids]:
-    """Folds of at most a fifth of the rows, enough to hold about `wanted` rows in all.
+def held_out_folds(
+    task: xbench.Task, features: Csr, wanted: int, random: np.random.Generator, threads: int
+) -> list[xbench.HoldOut]:
+    """The validation rows, or else folds of at most a fifth of the training rows, with about `wanted` rows in all.
 
-    Half the groups of near-duplicates stay together, and the others are scattered. Test rows may or may not have
-    near-duplicates in the training set, so the re-ranker must see both cases.
+    Where the data set does not say how its test rows were split off, they may or may not have near-duplicates in the
+    training set. The re-ranker must see both cases, so half the groups of near-duplicates stay together.
     """
-    rows = features.shape[0]
-    group = near_duplicates(features, threads)
-    stays_together = random.random(rows)[group] < 0.5
-    keys = np.where(stays_together, random.random(rows)[group], random.random(rows))
-    size = min(max(rows // _FOLDS, 1), wanted)
-    folds = min(round(wanted / size), _MAX_FOLDS_USED, rows - 1)
-    order = np.argsort(keys, kind="stable").astype(np.int32)
-    return [np.sort(order[fold * size : (fold + 1) * size]) for fold in range(folds)]
+    if task.validation is not None:
+        return [task.hold_out()]
+    rows = len(task.train)
+    share = min(_LARGEST_SHARE, wanted / rows)
+    folds = min(round(wanted / (share * rows)), _MAX_FOLDS)
+    if task.split_keys is None:
+        group = near_duplicates(features, threads)
+        stays_together = random.random(rows)[group] < 0.5
+        keys = random.permutation(rows)[np.where(stays_together, group, np.arange(rows))]
+        task = replace(task, split_keys=xbench.SplitKeys("group", keys))
+    elif task.split_keys.kind == "time":
+        folds = 1  # an earlier fold would be predicted from later rows
+    found = []
+    for fold in range(folds):
+        try:
+            found.append(task.hold_out(share, fold))
+        except xbench.Unsupported:
+            break
+    return found
 
 
-def near_duplicates(features: sparse.csr_array, threads: int) -> Ids:
+def near_duplicates(features: Csr, threads: int) -> Ids:
     """For each row, one row of its group of near-duplicates. Groups are joined closest first, up to a size limit."""
-    from scipy.cluster.hierarchy import DisjointSet
+    index = Index.of(features, _DUPLICATE_BUDGET, listed=16)
 
-    rows, index = features.shape[0], Index.of(features, postings=50)
-    found = map_ranges(
-        lambda start, stop: index.nearest(features[start:stop], _DUPLICATES_PER_ROW + 1), rows, threads, 2048
-    )
-    nearest = np.vstack([part.labels for part in found])
-    cosines = np.vstack([part.scores for part in found])
+    def block(start: int, stop: int) -> tuple[Ids, Floats]:
+        queries = take_rows(features, slice(start, stop))
+        nearest = index.shortlist(keep_largest(queries, 16), _DUPLICATES_PER_ROW + 1)
+        return nearest, index.products(queries, nearest)
+
+    nearest, cosines = map(np.vstack, zip(*map_ranges(block, row_count(features), threads, 2048), strict=True))
     row, place = np.nonzero(cosines >= _DUPLICATE_COSINE)
     closest_first = np.argsort(-cosines[row, place], kind="stable")
-    sets = DisjointSet(range(rows))
-    for one, other in zip(row[closest_first].tolist(), nearest[row, place][closest_first].tolist(), strict=True):
-        if sets.subset_size(one) + sets.subset_size(other) <= _LARGEST_GROUP:
-            sets.merge(one, other)
-    return np.array([sets[one] for one in range(rows)], np.int32)
+    pairs = np.column_stack([row, nearest[row, place]]).astype(np.int32)
+    return _join_groups(pairs[closest_first], row_count(features))
+
+
+@kernel
+def _join_groups(pairs: Ids, rows: int) -> Ids:
+    """Union-find, in which a row points straight at its group's first row, and each group is a ring of rows."""
+    group, following, sizes = np.empty(rows, np.int32), np.empty(rows, np.int32), np.empty(rows, np.int32)
+    for row in range(rows):
+        group[row], following[row], sizes[row] = row, row, 1
+    for at in range(len(pairs)):
+        kept, joined = group[pairs[at, 0]], group[pairs[at, 1]]
+        if kept != joined and sizes[kept] + sizes[joined] <= _LARGEST_GROUP:
+            member = joined
+            for _ in range(sizes[joined]):
+                group[member], member = kept, following[member]
+            following[kept], following[joined] = following[joined], following[kept]
+            sizes[kept] += sizes[joined]
+    return group
 
 
 @dataclass(frozen=True)
 class ExampleBuilder:
     """Hides some labels of some rows, and records the sources' evidence on each candidate."""
 
-    random: np.random.Generator
-    threads: int
+    trainer: SourceTrainer
 
     def from_held_out(self, sources: list[Source], rows: View, with_peers: bool) -> Iterator[Examples]:
         """Examples from rows that the sources have not seen. They serve as each other's peers."""
         for shares in _HELD_OUT_REVEAL_RANGES:
             queries, hidden = self._hide(rows, shares)
-            peers = neighbour_sources(queries, are_peers=True) if with_peers else []
+            peers = self.trainer.neighbours(queries, are_peers=True) if with_peers else []
             yield from self._examples(sources + peers, queries, hidden, np.arange(rows.size, dtype=np.int32))
 
     def from_queries(self, sources: list[Source], queries: View, limit: int) -> list[Examples]:
@@ -81,23 +111,23 @@ class ExampleBuilder:
         A label that is truly hidden counts as wrong here. That scales all of a row's probabilities alike, which a
         softmax does not see.
         """
-        chosen = self.random.permutation(np.flatnonzero(np.diff(queries.labels.indptr)))[:limit].astype(np.int32)
+        chosen = self.trainer.random.permutation(np.flatnonzero(row_sizes(queries.labels)))[:limit].astype(np.int32)
         return self._examples(sources, *self._hide(queries.take(chosen), _QUERY_REVEAL_RANGE), chosen)
 
-    def _hide(self, rows: View, shares: tuple[float, float]) -> tuple[View, sparse.csr_array]:
-        revealed, hidden = split_labels(rows.labels, self.random.uniform(*shares, rows.size), self.random)
+    def _hide(self, rows: View, shares: tuple[float, float]) -> tuple[View, Csr]:
+        random = self.trainer.random
+        revealed, hidden = split_labels(rows.labels, random.uniform(*shares, rows.size), random)
         return rows.with_labels(revealed), hidden
 
-    def _examples(
-        self, sources: Sequence[Source], queries: View, hidden: sparse.csr_array, peer_ids: Ids
-    ) -> list[Examples]:
+    def _examples(self, sources: Sequence[Source], queries: View, hidden: Csr, peer_ids: Ids) -> list[Examples]:
         def block(start: int, stop: int) -> Examples:
             rows = slice(start, stop)
-            found = gather(sources, QueryBatch(queries.take(rows), min(_CANDIDATES, hidden.shape[1]), peer_ids[rows]))
-            hits = entries(hidden[rows], found.labels)
+            found = gather(sources, QueryBatch(queries.take(rows), min(_CANDIDATES, hidden.columns), peer_ids[rows]))
+            hits = entries(take_rows(hidden, rows), found.labels)
             counts = hits.sum(axis=1)
             useful = counts > 0
+            evidence = np.ascontiguousarray(found.evidence[useful].transpose(0, 2, 1))
             # Weight targets by 1/√(positives in the row).
-            return Examples(found.evidence[useful], found.prior[useful], hits[useful] / np.sqrt(counts[useful, None]))
+            return Examples(evidence, found.prior[useful], hits[useful] / np.sqrt(counts[useful, None]))
 
-        return map_ranges(block, queries.size, self.threads, BLOCK_ROWS)
+        return map_ranges(block, queries.size, self.trainer.threads, BLOCK_ROWS)

@@ -1,5 +1,6 @@
-"""Rows as the sources see them: features and known labels on one scale, whatever their units."""
+"""Rows as the sources see them: features, texts and known labels on one scale, whatever their units."""
 
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -7,42 +8,88 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 import xbench
-from xbench_plugins.kernels.arrays import Doubles, Ids, label_counts, unit_rows, with_bias
-from xbench_plugins.kernels.voting import inverse_frequencies, scale_columns
+from xbench_plugins.kernels.arrays import Csr, Doubles, Ids, label_counts, to_kernel
+from xbench_plugins.kernels.csr import (
+    keep_largest,
+    row_count,
+    row_sizes,
+    side_by_side,
+    stack_rows,
+    take_rows,
+    unit_length,
+    with_values,
+)
+from xbench_plugins.kernels.threads import map_ranges
+from xbench_plugins.kernels.voting import inverse_frequencies
+from xbench_plugins.learners.warmtree.terms import BLOCK_ROWS
+from xbench_plugins.learners.warmtree.text import TextReader, Texts
 
 _KNOWN_LENGTH = 0.7
+_SHORT_ENTRIES = 64
 _DENSE_SHARE = 0.5
 _OUTLIER_FACTOR = 10
 
 
-class View(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class View:
     """Some rows, ready to be compared."""
 
-    features: sparse.csr_array
+    features: Csr
     """At unit length."""
-    labels: sparse.csr_array
+    labels: Csr
     """The labels known for each row."""
     idf: Doubles
     """The weight of each label."""
+    texts: Texts | None = None
+    reader: TextReader | None = None
+    _text_spaces: dict[str, Csr] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
-        return self.labels.shape[0]
+        return row_count(self.labels)
 
-    def space(self, name: str) -> sparse.csr_array:
-        """The rows at unit length: their "features", their known "labels", or the two side by side ("joint")."""
-        if name == "features":
-            return self.features
-        known = unit_rows(scale_columns(self.labels, self.idf))
-        if name == "labels":
-            return known
-        return unit_rows(sparse.hstack([self.features, _KNOWN_LENGTH * known], format="csr"))
+    def space(self, name: str, threads: int = 1) -> Csr:
+        """The rows at unit length.
+
+        Args:
+            name: Their "features", their known "labels", the two side by side ("joint"), or WarmTree's own features of
+                their "text" or "title". With "short " before it, only each row's largest features are kept.
+            threads: The number of threads that read texts.
+        """
+        kind = name.removeprefix("short ")
+        if kind == "labels":
+            return unit_length(with_values(self.labels, self.labels.values * self.idf[self.labels.ids]))
+        rows = self.features if kind in ("features", "joint") else self._text_space(kind, threads)
+        if kind != name:
+            rows = unit_length(keep_largest(rows, _SHORT_ENTRIES))
+        return unit_length(side_by_side(rows, self.space("labels"), _KNOWN_LENGTH)) if kind == "joint" else rows
+
+    def name_terms(self, only_title: bool, characters: bool) -> Csr:
+        assert self.reader is not None and self.texts is not None
+        return self.reader.name_terms(self.texts, only_title, characters)
 
     def take(self, rows: Ids | slice) -> "View":
-        return View(self.features[rows], self.labels[rows], self.idf)
+        texts = None if self.texts is None else self.texts.take(rows)
+        spaces = {name: take_rows(space, rows) for name, space in self._text_spaces.items()}
+        return View(take_rows(self.features, rows), take_rows(self.labels, rows), self.idf, texts, self.reader, spaces)
 
-    def with_labels(self, labels: sparse.csr_array) -> "View":
-        return View(self.features, labels, self.idf)
+    def with_labels(self, labels: Csr) -> "View":
+        return replace(self, labels=labels)
+
+    def _text_space(self, name: str, threads: int) -> Csr:
+        if name not in self._text_spaces:
+            assert self.reader is not None and self.texts is not None
+            self._text_spaces[name] = read_in_blocks(self.reader, self.texts, name == "title", threads)
+        return self._text_spaces[name]
+
+
+def read_in_blocks(reader: TextReader, texts: Texts, only_title: bool, threads: int) -> Csr:
+    def block(start: int, stop: int) -> Csr:
+        return reader.features(texts.take(slice(start, stop)), only_title)
+
+    if len(texts.whole) <= BLOCK_ROWS:
+        return reader.features(texts, only_title)
+    return stack_rows(map_ranges(block, len(texts.whole), threads, BLOCK_ROWS))
 
 
 class Scaling(NamedTuple):
@@ -62,28 +109,32 @@ class Scaling(NamedTuple):
         varies = values.max(axis=0) > values.min(axis=0)
         return cls(varies / np.where(varies, spreads, 1), values.mean(axis=0, dtype=np.float64), label_idf)
 
-    def view(self, rows: xbench.Rows) -> View:
-        return View(self.scaled(rows.features), rows.labels, self.label_idf)
+    def view(self, rows: xbench.Rows, reader: TextReader | None = None) -> View:
+        texts = None if reader is None else Texts.of_rows(rows)
+        return View(self.scaled(rows.features), to_kernel(rows.labels), self.label_idf, texts, reader)
 
-    def scaled(self, features: sparse.csr_array) -> sparse.csr_array:
+    def scaled(self, features: sparse.csr_array) -> Csr:
         if self.centre is None:
-            return unit_rows(scale_columns(unit_rows(features), self.factors))
+            unit = unit_length(to_kernel(features))
+            return unit_length(with_values(unit, unit.values * self.factors[unit.ids]))
         standard = ((features.toarray() - self.centre) * self.factors).clip(-_OUTLIER_FACTOR, _OUTLIER_FACTOR)
         # The constant keeps a row's distance from the centre, which unit length would lose.
-        return unit_rows(with_bias(sparse.csr_array(standard.astype(np.float32))))
+        with_constant = np.hstack([standard, np.ones((len(standard), 1))], dtype=np.float32)
+        return unit_length(to_kernel(sparse.csr_array(with_constant)))
 
 
-def split_labels(
-    labels: sparse.csr_array, shares: NDArray[np.floating], random: np.random.Generator
-) -> tuple[sparse.csr_array, sparse.csr_array]:
+def split_labels(labels: Csr, shares: NDArray[np.floating], random: np.random.Generator) -> tuple[Csr, Csr]:
     """The revealed and the hidden labels. A row's share is rounded down, so any share below 1 hides a label."""
-    sizes = np.diff(labels.indptr)
+    sizes = row_sizes(labels)
+    counts = np.floor(shares.clip(0) * sizes).astype(np.int64)
     row = np.repeat(np.arange(len(sizes)), sizes)
-    revealed = labels.copy()
-    shuffled = np.lexsort((random.random(labels.nnz), row))
-    revealed.data[shuffled] = np.arange(labels.nnz) - labels.indptr[row] < np.floor(shares * sizes)[row]
-    revealed.eliminate_zeros()
-    return revealed, labels - revealed
+    shuffled = labels.ids[np.argsort(row + random.random(len(row)) / 2)]
+    is_revealed = np.arange(len(row)) - labels.starts[row] < counts[row]
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    return (
+        Csr(starts, shuffled[is_revealed], labels.values[is_revealed], labels.columns),
+        Csr(labels.starts - starts, shuffled[~is_revealed], labels.values[~is_revealed], labels.columns),
+    )
 
 
 def _sparse_factors(features: sparse.csr_array) -> Doubles:

@@ -1,0 +1,191 @@
+"""From texts to TF-IDF of words, word pairs or character n-grams, all in kernels.
+
+A term is known by a 31-bit hash of its characters. Saved models depend on the folding and on the hash.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
+from xbench_plugins.kernels.jit import kernel
+from xbench_plugins.kernels.simd import prefetch
+from xbench_plugins.kernels.threads import map_ranges
+
+BLOCK_ROWS = 2048
+_HASH_BITS = 31
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_SPACE, _DROPPED = 32, 0
+
+Codes = NDArray[np.uint32]
+
+
+class Words(NamedTuple):
+    """Texts as code points: their words in lower case and without accents, each with one space on either side."""
+
+    starts: Offsets
+    codes: Codes
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Words":
+        folded = [text.casefold() for text in texts]
+        codes = np.frombuffer(bytearray("".join(folded), "utf-32-le", "surrogatepass"), np.uint32)
+        return _split_words(np.array([len(text) for text in folded], np.int64), codes, _plain_letters())
+
+    def take(self, start: int, stop: int) -> "Words":
+        return Words(self.starts[start : stop + 1], self.codes)
+
+
+class Analyzer(NamedTuple):
+    """Which terms to count: n-grams from `shortest` to `longest`, of words or of the characters within a word."""
+
+    characters: bool
+    shortest: int
+    longest: int
+    stem: int = 1000
+    """Words are cut to this many characters."""
+
+
+class Vocabulary(NamedTuple):
+    analyzer: Analyzer
+    hashes: Ids
+    """Ascending. A term's place here is its column."""
+    directory: Ids
+    """Where the hashes with each value of their high bits start. Its length is a power of two, plus one."""
+    idf: Floats
+
+    @classmethod
+    def fit(cls, analyzer: Analyzer, words: Words, min_rows: int, max_terms: int, threads: int) -> Self:
+        """The commonest terms among those that `min_rows` of the texts have."""
+
+        def block(start: int, stop: int) -> tuple[Ids, Offsets]:
+            return np.unique(count_terms(analyzer, words.take(start, stop)).ids, return_counts=True)
+
+        rows = len(words.starts) - 1
+        found, counts = zip(*map_ranges(block, rows, threads, 4 * BLOCK_ROWS), strict=True)
+        hashes, places = np.unique(np.concatenate(found), return_inverse=True)
+        frequencies = np.bincount(places, np.concatenate(counts))
+        if len(hashes) > max_terms:
+            min_rows = max(min_rows, np.partition(frequencies, -max_terms)[-max_terms] + 1)
+        kept = frequencies >= min_rows
+        bits = (int(kept.sum()) // 2).bit_length()
+        directory = np.searchsorted(hashes[kept] >> (_HASH_BITS - bits), np.arange((1 << bits) + 1))
+        idf = 1 + np.log((1 + rows) / (1 + frequencies[kept]))
+        return cls(analyzer, hashes[kept], directory.astype(np.int32), idf.astype(np.float32))
+
+    def counts(self, words: Words) -> Csr:
+        """How often each text has each term of the vocabulary."""
+        shift = _HASH_BITS - (len(self.directory) - 2).bit_length()
+        return _look_up(count_terms(self.analyzer, words), self.hashes, self.directory, shift)
+
+    def tf_idf(self, words: Words) -> Csr:
+        starts, ids, counts, columns = self.counts(words)
+        return Csr(starts, ids, (1 + np.log(counts)) * self.idf[ids], columns)
+
+
+@cache
+def _plain_letters() -> Codes:
+    """For each code point below 2^16, its letter or digit with no accent, or a space."""
+    table = np.full(1 << 16, _SPACE, np.uint32)
+    for code in range(1 << 16):
+        if unicodedata.category(chr(code))[0] in "LNM":
+            base, *accents = map(ord, unicodedata.normalize("NFD", chr(code)))
+            table[code] = base if all(0x300 <= accent < 0x370 for accent in accents) else code
+    table[0x300:0x370] = table[0xAD] = _DROPPED  # accents that stand alone, and the soft hyphen
+    return table
+
+
+@kernel
+def _split_words(lengths: Offsets, codes: Codes, plain: Codes) -> Words:
+    starts, result = np.zeros(len(lengths) + 1, np.int64), np.empty(3 * len(codes) + 2 * len(lengths), np.uint32)
+    first, count = 0, 0
+    for row, length in enumerate(lengths):
+        result[count] = previous = _SPACE
+        count += 1
+        for code in codes[first : first + length]:
+            letter = plain[code] if code < len(plain) else code
+            # Thai, Lao, Japanese and Chinese have no spaces, so each character is a word.
+            if 0x0E00 <= letter < 0x0F00 or 0x3040 <= letter < 0xA000:
+                count += previous != _SPACE
+                result[count - 1], result[count] = _SPACE, letter
+                count, previous, letter = count + 1, letter, _SPACE
+            if letter != _DROPPED:
+                result[count] = letter
+                count += (letter != _SPACE) | (previous != _SPACE)
+                previous = letter
+        result[count] = _SPACE
+        count += previous != _SPACE
+        first, starts[row + 1] = first + length, count
+    return Words(starts, result[:count])
+
+
+@kernel
+def count_terms(analyzer: Analyzer, words: Words) -> Csr:
+    """For each text, the hashes of its terms and how often each occurs."""
+    rows, sizes = len(words.starts) - 1, analyzer.longest - analyzer.shortest + 1
+    capacity = sizes * (words.starts[-1] - words.starts[0]) + 1
+    starts, ids, counts = np.zeros(rows + 1, np.int64), np.empty(capacity, np.int32), np.empty(capacity, np.float32)
+    for row in range(rows):
+        hashes = _hash_terms(analyzer, words.codes[words.starts[row] : words.starts[row + 1]])
+        mask = 15
+        while mask < 4 * len(hashes):
+            mask = 2 * mask + 1
+        # An open-addressed table of the row's terms, which holds their places plus 1.
+        places, count = np.zeros(mask + 1, np.int64), starts[row]
+        for term in hashes:
+            slot = term & mask
+            while places[slot] and ids[places[slot] - 1] != term:
+                slot = (slot + 1) & mask
+            if not places[slot]:
+                ids[count], counts[count] = term, 0
+                count += 1
+                places[slot] = count
+            counts[places[slot] - 1] += 1
+        starts[row + 1] = count
+    return Csr(starts, ids[: starts[-1]], counts[: starts[-1]], 1 << _HASH_BITS)
+
+
+@kernel
+def _hash_terms(analyzer: Analyzer, codes: Codes) -> Ids:
+    characters, shortest, longest, stem = analyzer
+    hashes, count = np.empty((longest - shortest + 1) * len(codes) + 1, np.int32), 0
+    for first in range(len(codes) - 1):
+        if not characters and codes[first] != _SPACE:
+            continue
+        state, size, letters = (np.uint64(codes[first]) + np.uint64(1)) * _MULTIPLIER, int(characters), 0
+        for at in range(first + 1, len(codes)):
+            ends_word = codes[at] == _SPACE
+            letters = 0 if ends_word else letters + 1
+            if letters <= stem:
+                state = ((state >> np.uint64(32)) ^ state ^ np.uint64(codes[at])) * _MULTIPLIER
+            if characters or ends_word:
+                size += 1
+                hashes[count] = state >> np.uint64(64 - _HASH_BITS)
+                count += size >= shortest
+                if size == longest or (characters and ends_word):
+                    break
+    return hashes[:count]
+
+
+@kernel
+def _look_up(terms: Csr, hashes: Ids, directory: Ids, shift: int) -> Csr:
+    """Replace each hash by its column, and drop those that have none."""
+    starts = np.zeros(len(terms.starts), np.int64)
+    ids, values = np.empty(len(terms.ids), np.int32), np.empty(len(terms.ids), np.float32)
+    count = 0
+    for row in range(len(starts) - 1):
+        entries = range(terms.starts[row], terms.starts[row + 1])
+        for at in entries:
+            prefetch(hashes, directory[terms.ids[at] >> shift])
+        for at in entries:
+            term, column = terms.ids[at], -1
+            for place in range(directory[term >> shift], directory[(term >> shift) + 1]):
+                column = place if hashes[place] == term else column
+            ids[count], values[count] = column, terms.values[at]
+            count += column >= 0
+        starts[row + 1] = count
+    return Csr(starts, ids[:count], values[:count], len(hashes))
