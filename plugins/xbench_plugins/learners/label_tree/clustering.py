@@ -71,8 +71,15 @@ def _two_means(vectors: Csr, labels: Ids, cut: int, stream: Stream, sums: Floats
     shuffle(stream, labels)
     sides, products = np.zeros(count, np.int8), np.empty((count, 2), np.float32)
     keys = np.empty(count, np.int64)
+    # Start from the labels most like a random one: a random half may mirror the other, and the two would swap for ever.
+    _add(vectors, labels[0], 1.0, 0.0, sums)
     for place in range(count):
-        sides[place] = place >= cut
+        keys[place] = make_key(_products(vectors, labels[place], sums)[0], place)
+    _add(vectors, labels[0], -1.0, 0.0, sums)
+    select_best(keys, cut)
+    for rank in range(count):
+        place = key_id(keys[rank])
+        sides[place] = rank >= cut
         _add(vectors, labels[place], 1.0 - sides[place], 1.0 * sides[place], sums)
     for _ in range(_MAX_ITERATIONS):
         # A sum's squared length is its product with its own members.

@@ -37,13 +37,13 @@ from xbench_plugins.learners.warmtree.views import Scaling, View, read_in_blocks
 from xbench_plugins.learners.warmtree.votes import entries
 
 _LABEL_PARTNERS, _FEATURE_PARTNERS = 200, 50
-_PROFILE_ENTRIES, _CLUSTERING_ENTRIES = 200, 64
+_PROFILE_ENTRIES, _TEXT_PROFILE_ENTRIES, _CLUSTERING_ENTRIES = 200, 128, 64
 _WARM_COPIES = 3
 _PASSES, _WARM_PASSES = 3, 2
-_THRESHOLD, _TEXT_THRESHOLD = 0.05, 0.07
+_THRESHOLD, _TEXT_THRESHOLD = 0.05, 0.1
 _TEXT_COST = 3
 _ROW_BUDGET, _LABEL_BUDGET, _DENSE_BUDGET = 4000, 2000, 100_000
-_LISTED_NAME_TERMS = 3
+_LISTED_NAME_TERMS, _LISTED_TEXT_ENTRIES = 3, 24
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,8 @@ class SourceTrainer:
     def sources(self, train: View) -> list[Source]:
         has_features, has_text = train.features.columns > 0, train.reader is not None
         found = [self._partners(train, "labels"), self._warm_tree(train)]
-        if has_features:
-            found.append(self._partners(train, "short features"))
         if has_features and (self.dense or not has_text):
+            found.append(self._partners(train, "short features"))
             found += self._tree_and_centroids("features", train.features, train.labels, self.cost, _THRESHOLD)
         if has_text:
             found += self._text_sources(train)
@@ -79,8 +78,10 @@ class SourceTrainer:
         elif rows.features.columns:
             budgets |= {"short joint": _ROW_BUDGET} | ({} if rows.reader else {"features": _ROW_BUDGET})
 
+        listed = _LISTED_TEXT_ENTRIES if rows.reader and not self.dense else None
+
         def in_space(space: str) -> Source:
-            return Neighbours(Index.of(rows.space(space), budgets[space]), space, rows.labels, are_peers)
+            return Neighbours(Index.of(rows.space(space), budgets[space], listed), space, rows.labels, are_peers)
 
         counts = column_sizes(rows.labels)
         commonest = np.argsort(-counts, kind="stable").astype(np.int32)
@@ -94,7 +95,7 @@ class SourceTrainer:
         found: list[Source] = []
         if reader is not None and self.label_texts is not None:
             vectors = read_in_blocks(reader, self.label_texts, False, self.threads)
-            found.append(Profiles(Index.of(vectors, _LABEL_BUDGET), False, "text"))
+            found.append(Profiles(Index.of(vectors, _LABEL_BUDGET, _LISTED_TEXT_ENTRIES), False, "text"))
         if features is None or not features.shape[1]:
             return found
         # With as many columns as the rows, they may be the same columns. If not, the re-ranker finds them useless.
@@ -120,15 +121,17 @@ class SourceTrainer:
             copies.append(train.with_labels(revealed).space(space))
             hidden.append(rest)
         centroids = largest_products(transpose(train.labels), train.space(space), _CLUSTERING_ENTRIES, self.threads)
-        solver = Solver(self.cost / _WARM_COPIES, _WARM_PASSES, _THRESHOLD)
+        solver = Solver(self.cost / _WARM_COPIES, _WARM_PASSES, _TEXT_THRESHOLD if train.reader else _THRESHOLD)
         return self._tree(space, stack_rows(copies), transpose(stack_rows(hidden)), centroids, solver)
 
     def _tree_and_centroids(self, space: str, rows: Csr, labels: Csr, cost: float, threshold: float) -> list[Source]:
         label_rows = transpose(labels)
-        centroids = unit_length(largest_products(label_rows, rows, _PROFILE_ENTRIES, self.threads))
+        kept, listed = (_TEXT_PROFILE_ENTRIES, _LISTED_TEXT_ENTRIES) if space == "text" else (_PROFILE_ENTRIES, None)
+        centroids = unit_length(largest_products(label_rows, rows, kept, self.threads))
         solver = Solver(float(cost), _PASSES, threshold)
         tree = self._tree(space, rows, label_rows, keep_largest(centroids, _CLUSTERING_ENTRIES), solver)
-        return [tree, Profiles(Index.of(centroids, _DENSE_BUDGET if self.dense else _LABEL_BUDGET), False, space)]
+        index = Index.of(centroids, _DENSE_BUDGET if self.dense else _LABEL_BUDGET, listed)
+        return [tree, Profiles(index, False, space)]
 
     def _tree(self, space: str, rows: Csr, label_rows: Csr, centroids: Csr, solver: Solver) -> Source:
         seed = int(self.random.integers(2**31))
