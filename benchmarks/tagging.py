@@ -1,5 +1,6 @@
 """Whether `train --precision` keeps its promise, and how well `calibrated` is calibrated."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 
 import xbench
 from benchmarks.common import THREADS, Bench, show
-from xbench.data import prepare_rows
+from xbench import protocol
+from xbench.data import join_rows, prepare_rows
 from xbench.matrices import empty
+from xbench.model.predict import rank_new_labels
 from xbench.model.threshold import DEPTH
 from xbench.specs.parse import build_learner
 
@@ -27,73 +30,73 @@ def precision(bench: Bench, datasets: tuple[str, ...] = DATASETS, learners: tupl
         new = whole.test.take(np.flatnonzero(is_new))
         dataset = replace(whole, test=whole.test.take(np.flatnonzero(~is_new)), excluded=None, test_groups=None)
         for learner in learners:
-            for all_rows in (False, True):
-                figures = _trained_for_precision(learner, dataset, new, all_rows)
-                rows.append(
-                    {"data set": name, "learner": learner, "--all-rows": "yes" if all_rows else "no", **figures}
-                )
+            try:
+                for all_rows, model in _models(learner, dataset):
+                    setting = {"data set": name, "learner": learner, "--all-rows": all_rows}
+                    warm_precision = _figures(model, new, 40)["precision"] if model.thresholds.warm else np.nan
+                    rows.append({**setting, **_figures(model, new, 0), "precision, 40% known": warm_precision})
+            except xbench.InputError as refusal:
+                print(f"{name}: {refusal}")
     show(rows)
 
 
-def promise(bench: Bench, splits: int = 200) -> None:
-    """How often new rows fall short, over random splits of Bibtex into 3,000 training and 1,000 test rows."""
+def promise(bench: Bench, splits: int = 100) -> None:
+    """How often new rows fall short, over random splits of Bibtex into 2,000 training, 1,000 test and the new rows."""
     bibtex = xbench.load_dataset(bench.path("bibtex"))
-    pool = xbench.data.join_rows([bibtex.train, bibtex.test])
-    rows = []
-    for all_rows in (False, True):
-        found = []
-        for seed in range(splits):
-            order = np.random.default_rng(seed).permutation(len(pool))
-            train, test, new = (pool.take(part) for part in np.split(order, [3000, 4000]))
-            dataset = replace(bibtex, train=train, test=test)
-            found.append(_trained_for_precision("knn", dataset, new, all_rows)["precision"])
-        reached = np.array([value for value in found if isinstance(value, float)])
-        rows.append(
+    pool = join_rows([bibtex.train, bibtex.test])
+    found: dict[str, list[float]] = {"no": [], "yes": []}
+    for seed in range(splits):
+        order = np.random.default_rng(seed).permutation(len(pool))
+        train, test, new = (pool.take(part) for part in np.split(order, [2000, 3000]))
+        try:
+            for all_rows, model in _models("label-tree", replace(bibtex, train=train, test=test)):
+                found[all_rows].append(_figures(model, new, 0)["precision"])
+        except xbench.InputError:
+            continue
+    show(
+        [
             {
-                "--all-rows": "yes" if all_rows else "no",
+                "--all-rows": all_rows,
                 "splits": splits,
                 "refused": splits - len(reached),
-                "mean precision": reached.mean(),
-                "lowest": reached.min(),
-                "below 90": int((reached < 100 * PRECISION).sum()),
+                "mean precision": np.mean(reached),
+                "lowest": min(reached),
+                "below 90": sum(value < 100 * PRECISION for value in reached),
             }
-        )
-    show(rows)
+            for all_rows, reached in found.items()
+        ]
+    )
 
 
 def calibration(bench: Bench, datasets: tuple[str, ...] = DATASETS) -> None:
-    learners = ["dismec", "calibrated:learner=dismec"]
     paths = [bench.path(name) for name in datasets]
-    results = bench.run(paths, learners, [0, 40, 80], metrics=["P@1", "ECE@1", "ECE@5"], keep_models=False)
-    show(results[["dataset", "variant", "reveal", "P@1", "ECE@1", "ECE@5"]].to_dict("records"))
+    metrics = ["P@1", "ECE@1", "ECE@5"]
+    results = bench.run(paths, ["calibrated:learner=dismec"], [0, 40, 80], metrics=metrics, keep_models=False)
+    results[metrics] *= 100
+    show(results[["dataset", "reveal", *metrics]].to_dict("records"))
 
 
-def _trained_for_precision(name: str, dataset: xbench.Dataset, new: xbench.Rows, all_rows: bool) -> dict[str, Any]:
+def _models(name: str, dataset: xbench.Dataset) -> Iterator[tuple[str, xbench.Model]]:
+    """The models of `train --precision`, without and with `--all-rows`. The second shares the first's threshold."""
     learner = replace(build_learner(name), n_jobs=THREADS)
-    try:
-        model = xbench.Model.train(learner, dataset, precision=PRECISION, all_rows=all_rows)
-    except xbench.InputError as refusal:
-        return {"precision": str(refusal), "recall": "", "stated recall": "", "recall in hindsight": ""}
-    features = new.features if model.featuriser is None else empty(len(new), 0)
-    queries = replace(new, features=features, labels=empty(*new.labels.shape))
-    queries = prepare_rows(queries, model.featuriser, model.read_options)
+    model = xbench.Model.train(learner, dataset, precision=PRECISION)
+    yield "no", model
+    yield "yes", replace(xbench.Model.train(learner, dataset, all_rows=True), thresholds=model.thresholds)
 
-    hits, _ = _hits_and_scores(model, queries, new, use_threshold=True)
-    all_hits, scores = _hits_and_scores(model, queries, new, use_threshold=False)
-    found = np.cumsum(all_hits[np.argsort(-scores, kind="stable")])
+
+def _figures(model: xbench.Model, new: xbench.Rows, level: int) -> dict[str, Any]:
+    known, hidden = protocol.reveal(new.labels, level, 1)
+    features = new.features if model.featuriser is None else empty(len(new), 0)
+    queries = prepare_rows(replace(new, features=features, labels=known), model.featuriser, model.read_options)
+    ranking = rank_new_labels(model.learner, queries, DEPTH)
+    outcome = xbench.Outcome(ranking, hidden, np.ones(hidden.shape[1]))
+    kept = outcome.hits[ranking.scores >= model._predictor.least_scores(queries)[:, None]]
+
+    found = np.cumsum(outcome.hits.ravel()[np.argsort(-ranking.scores.ravel(), kind="stable")])
     in_hindsight = found[found / np.arange(1, len(found) + 1) >= PRECISION].max(initial=0)
     return {
-        "precision": 100 * float(hits.mean()),
-        "recall": 100 * hits.sum() / new.labels.nnz,
+        "precision": 100 * float(kept.mean()),
+        "recall": 100 * kept.sum() / hidden.nnz,
         "stated recall": 100 * model.thresholds.cold.recall,
-        "recall in hindsight": 100 * in_hindsight / new.labels.nnz,
+        "recall in hindsight": 100 * in_hindsight / hidden.nnz,
     }
-
-
-def _hits_and_scores(model: xbench.Model, queries: xbench.Rows, truth: xbench.Rows, use_threshold: bool) -> Any:
-    ids = {name: label for label, name in enumerate(model.label_names)}
-    predicted = model._predictor.predict(queries, DEPTH, use_threshold)
-    rows, labels, scores = zip(
-        *((row, ids[name], score) for row, pairs in enumerate(predicted) for name, score in pairs), strict=True
-    )
-    return truth.labels[np.array(rows), np.array(labels)] > 0, np.array(scores)

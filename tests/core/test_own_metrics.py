@@ -1,8 +1,10 @@
 import pytest
 
 import xbench
-from tests.support import easy_dataset
+from tests.support import ROOT, easy_dataset
+from tests.test_docs import blocks
 from xbench.scoring import lower_is_better, metric_keys
+from xbench_plugins.metrics import xbench_metrics
 from xbench_plugins.metrics.plain import Recall
 
 DATA = easy_dataset()
@@ -65,3 +67,16 @@ def test_a_mistake_is_refused_before_anything_is_scored(file):
     ]:
         with pytest.raises(xbench.InputError, match=cause):
             metric_keys(metrics, [1])
+
+
+def test_the_example_in_the_docs_counts_the_rows_without_a_hit(tmp_path):
+    (tmp_path / "misses.py").write_text(blocks(ROOT / "docs/metrics.md", "python")[0])
+    found = xbench.evaluate(
+        DATA.train.labels[: len(DATA.test)], DATA, metrics=["P", f"{tmp_path}/misses.py:Missed"], k=1
+    )
+    assert 0 < found["Missed@1"] == pytest.approx(1 - found["P@1"])
+
+
+def test_the_docs_name_every_metric():
+    page = (ROOT / "docs/metrics.md").read_text(encoding="utf-8")
+    assert [name for name in xbench_metrics() if f"`{name}`" not in page] == []

@@ -64,6 +64,21 @@ def test_version_2_refuses_any_change_to_any_file(learner, tmp_path):
         (folder / name).write_bytes(saved)
 
 
+@pytest.mark.parametrize("learner", ["napkinxc", "omikuji", "sklearn"])
+def test_version_1_refuses_a_peers_own_file_cut_or_missing(learner, tmp_path):
+    pytest.importorskip(learner)
+    folder = shutil.copytree(MODELS / learner, tmp_path / "model")
+    own = folder / "learner" / "model"
+    # napkinXC never reads tree.txt.
+    for file in [path for path in (own, *own.rglob("*")) if path.is_file() and path.suffix != ".txt"]:
+        saved = file.read_bytes()
+        for kept in (len(saved) // 2, len(saved) - 4, None):
+            file.unlink() if kept is None else file.write_bytes(saved[:kept])
+            with pytest.raises(xbench.InputError, match="is damaged"):
+                xbench.load_model(folder)
+        file.write_bytes(saved)
+
+
 def test_a_learners_own_state_refuses_a_plausible_change(tmp_path):
     xbench.load_model(MODELS / "knn").learner.save(tmp_path / "learner")
     for _ in each_array_replaced(tmp_path, lambda array: [with_one_value(array, array.flat[array.size // 2] + 1)]):

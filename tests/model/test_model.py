@@ -1,16 +1,18 @@
+import errno
 import json
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import sparse
 
 import xbench
 from tests.support import easy_dataset, run_cli
 from xbench.data.export import write_dataset
+from xbench.model.train import with_all_rows
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
 from xbench.results.stored_dataset import describe
@@ -232,8 +234,46 @@ def test_a_damaged_model_says_so(saved, part):
         xbench.load_model(saved)
 
 
-def test_a_table_of_one_column_holds_texts_and_a_wider_one_is_refused(model):
-    table = pd.DataFrame({"text": list(TICKETS), "priority": [1, 2, 3]})
-    assert model.predict(table[["text"]]) == model.predict(list(TICKETS))
-    with pytest.raises(xbench.InputError, match="has 2 columns; give its texts alone"):
-        model.predict(table)
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (("self.scores_ = ", "self.other_ = object(); self.scores_ = "), "a object cannot be written"),
+        (("scores_", "scores"), "does not rank the same once loaded"),
+    ],
+)
+def test_train_refuses_a_learner_that_cannot_be_saved_before_it_fits_on_all_rows(cli, tickets, tmp_path, change, cause):
+    code = LOCAL_LEARNER.replace(*change).replace("task):\n", "task):\n        assert len(task.train) < 12\n")
+    (tmp_path / "favourite.py").write_text(code)
+    status, _, err = cli("train", "-d", tickets, "-l", "favourite.py:Favourite", "-o", "model")
+    assert status == 2 and cause in " ".join(err.split()) and not (tmp_path / "model").exists()
+
+
+def test_train_refuses_a_folder_that_it_cannot_use_before_it_reads_the_data(cli, tmp_path):
+    (tmp_path / "file").write_text("mine")
+    for out, cause in (("file", "holds other files"), ("file/model", "cannot write"), (".", "holds other files")):
+        status, _, err = cli("train", "-d", "missing.csv", "-l", "knn", "-o", out)
+        assert status == 2 and cause in " ".join(err.split())
+
+
+@pytest.mark.parametrize("step", ["fsync", "rename"])
+def test_a_full_disk_leaves_the_earlier_model(model, saved, monkeypatch, step):
+    real = getattr(os, step)
+
+    def fail(source, *others):
+        if step == "fsync" or str(source).endswith(".partial"):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(source, *others)
+
+    with monkeypatch.context() as patch, pytest.raises(xbench.InputError, match=r"No space left.*nothing changed"):
+        patch.setattr(os, step, fail)
+        model.save(saved)
+    assert names(xbench.load_model(saved).predict("wrong invoice", k=1)) == [["billing"]]
+    assert not list(saved.parent.glob(".*"))
+
+
+def test_all_rows_takes_the_validation_rows_and_keeps_groups_whole():
+    data = easy_dataset(rows=6, test_rows=4, test_groups=list("aabb"))
+    keys = xbench.SplitKeys("group", np.array([0, 0, 1, 1, 2, 2]))
+    whole = with_all_rows(replace(data, validation=data.train.take(slice(2)), split_keys=keys))
+    assert len(whole.train) == 12
+    assert np.unique(whole.split_keys.keys, return_inverse=True)[1].tolist() == [0, 0, 1, 1, 2, 2, 3, 4, 5, 5, 6, 6]

@@ -60,7 +60,7 @@ def command(
     model = load_model(folder, spec and parse_spec(spec)[0])
     model.learner.n_jobs = threads or usable_cores()
     predictor = model._predictor
-    shared = [name for typed in known or [] for name in _names_in(typed, model)]
+    shared = [name for typed in known or [] for name in predictor.split_names(typed)]
     if file or not (texts or known or sys.stdin.isatty()):
         queries = _read(file or Path("-"), model, read_options)
     else:
@@ -92,11 +92,6 @@ def _read(file: Path, model: "Model", read_options: dict[str, Any]) -> "Rows":
             return _read(copy, model, read_options)
         except InputError as error:
             raise InputError(str(error).replace(str(copy), "standard input")) from error
-
-
-def _names_in(typed: str, model: "Model") -> list[str]:
-    """Split at commas and semicolons, unless the whole text is a label's name."""
-    return [typed] if typed in model.label_names else [name.strip() for name in re.split("[,;]", typed) if name.strip()]
 
 
 def _pair_line(row: list[tuple[str, float]]) -> str:

@@ -1,11 +1,15 @@
 """`xbench train`: fit one learner, and save it as a model."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from xbench.cli.read_options import with_read_options
+
+if TYPE_CHECKING:
+    from xbench.dataset import Dataset
+    from xbench.learner import Learner
 
 _FROM_RESULTS = "Taking a result's parameters"
 
@@ -18,7 +22,7 @@ def command(
         typer.Option("--learner", "-l", metavar="NAME[:param=value]", help="The learner.", show_default="swiftxml"),
     ] = None,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The model's folder.")] = Path("xbench-model"),
-    all_rows: Annotated[bool, typer.Option("--all-rows", help="Fit on the test rows too.")] = False,
+    all_rows: Annotated[bool, typer.Option("--all-rows", help="Fit on the test and validation rows too.")] = False,
     precision: Annotated[
         float | None,
         typer.Option(metavar="SHARE", help="Store a threshold at which this share of the labels is right, as in 0.9."),
@@ -29,6 +33,9 @@ def command(
             metavar="LEVEL",
             help="The percentage of a new row's labels that will be known, for --precision and --from-results.",
         ),
+    ] = None,
+    register: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Also add the model to MLflow's registry, under this name.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="The learner's seed.")] = 0,
     threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Threads.", show_default="all cores")] = None,
@@ -58,12 +65,15 @@ def command(
     from xbench.registry.discovery import learner_name
     from xbench.results.lookup import recall_learner
     from xbench.runner.process.resources import usable_cores
+    from xbench.tracking import model_registry
 
     if from_results is None and variant:
         raise InputError("--variant chooses a stored result; name its folder with --from-results")
     if from_results is None and precision is None and reveal:
         raise InputError("--reveal chooses a stored result or a threshold; add --from-results or --precision")
     level = None if reveal is None else parse_level(reveal)
+    if register is not None:
+        model_registry.check(register)
     if from_results is None:
         learner = inductive(spec or "swiftxml")
         check_can_save(out, learner)
@@ -74,6 +84,10 @@ def command(
         check_can_save(out, learner)
         say(f"Using the parameters of {result.variant} at level {result.reveal}: {result.params}")
     learner = replace(learner, random_state=seed, n_jobs=threads or usable_cores())
+    in_file = re.search(r"[^=]+?\.py:\w+", spec or "")
+    if register is not None and in_file:
+        raise InputError(f"MLflow cannot load a learner from {in_file[0]}; install it as a plugin, or drop --register")
+    _rehearse_saving(learner, dataset)
     with Progress(console=err, transient=True, disable=not err.is_terminal) as bar:
         task = bar.add_task("Fitting", total=None)
         model = Model.train(
@@ -82,17 +96,39 @@ def command(
             all_rows=all_rows,
             progress=lambda done, total: bar.update(task, completed=done, total=total),
             precision=precision,
-            reveal=level,
+            reveal=None if precision is None else level,
         )
     model.save(out)
+    others = len(dataset.test) + len(dataset.validation or ())
     if all_rows:
-        rows = f"all {len(dataset.train) + len(dataset.test):,} rows"
+        rows = f"all {len(dataset.train) + others:,} rows"
     else:
-        rows = f"{len(dataset.train):,} training rows (--all-rows adds {len(dataset.test):,} more)"
-    in_file = re.search(r"[^=]+?\.py:\w+", spec or "")
-    local = ["-l", in_file[0]] if in_file else []
+        rows = f"{len(dataset.train):,} training rows (--all-rows adds {others:,} more)"
     say(f"Saved {learner_name(type(learner))}, fitted on {rows}, in {out}")
     if model.thresholds is not None:
         for line in model.thresholds.summary():
             say(line)
+    local = ["-l", in_file[0]] if in_file else []
     say(f"To use it: {shlex.join(['xbench', 'predict', str(out), 'FILE', *local])}")
+    if register is not None:
+        address = model_registry.register(out, model, register)
+        say(f"Registered. To serve it: {shlex.join(['mlflow', 'models', 'serve', '-m', address])}")
+
+
+def _rehearse_saving(learner: "Learner", dataset: "Dataset") -> None:
+    """Fit on a few rows and save that, so that a learner which cannot be saved is refused before the real fit."""
+    import tempfile
+
+    from xbench.model.folder import try_saving
+    from xbench.model.train import inductive
+    from xbench.runner.process.warm_up import warm_up
+    from xbench.task import Task
+
+    if not learner.warm_up:
+        return
+    with tempfile.TemporaryDirectory(prefix="xbench-") as scratch:
+        try:
+            fitted = warm_up(inductive(learner), Task.of(dataset), Path(scratch))
+        except Exception:  # a few rows may be too few, and the real fit reports any other fault
+            return
+        try_saving(fitted)

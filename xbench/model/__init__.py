@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from xbench.dataset import Dataset, Featuriser, LabelSpace
+from xbench.errors import InputError
 from xbench.learner import Learner
 from xbench.model import folder as model_folder
 from xbench.model.predict import Known, Predictions, Predictor
@@ -67,6 +68,8 @@ class Model:
             InputError: The learner is unknown, has no inductive form, declines the data set, or cannot reach the
                 precision.
         """
+        if reveal is not None and precision is None:
+            raise InputError("reveal only decides the threshold for a precision; give precision too, or leave it out")
         learner = inductive(learner)
         fitted, thresholds = None, None
         if precision is not None:

@@ -16,11 +16,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import xbench
 from xbench.data.featurisers import load_featuriser
-from xbench.dataset import LabelSpace
+from xbench.dataset import LabelSpace, Rows
 from xbench.errors import InputError
 from xbench.learner import Learner
+from xbench.matrices import empty
 from xbench.model import mlflow_files
 from xbench.model.predict import Predictor
 from xbench.model.threshold import Thresholds
@@ -49,6 +52,12 @@ def check_can_save(folder: Path, learner: Learner) -> None:
         raise InputError(f"the model cannot be saved: {error}; give the learner its own save() and load()") from error
 
 
+def try_saving(fitted: Learner) -> None:
+    """Raise an `InputError` if a learner that was fitted on a few rows cannot be saved and loaded."""
+    with tempfile.TemporaryDirectory(prefix="xbench-") as scratch:
+        _save_learner(fitted, Path(scratch))
+
+
 def write(folder: Path, model: Predictor) -> None:
     """Write a model. An earlier one is replaced only once the new one is complete and its learner has loaded."""
     check_can_save(folder, model.learner)
@@ -68,6 +77,7 @@ def write(folder: Path, model: Predictor) -> None:
     }
     try:
         with atomic_folder(folder) as staged:
+            (staged / "learner").mkdir()
             _save_learner(model.learner, staged / "learner")
             if model.featuriser is not None:
                 (staged / "featuriser").mkdir()
@@ -131,9 +141,27 @@ def _class_for(header: Mapping[str, Any], given: type[Learner] | str | None, fol
 
 
 def _save_learner(learner: Learner, folder: Path) -> None:
-    folder.mkdir()
+    """Save the learner, and make sure that it loads and ranks as before."""
     try:
         learner.save(folder)
-        type(learner).load(folder)
+        loaded = type(learner).load(folder)
     except (NotPackable, InputError) as error:
         raise InputError(f"the model cannot be saved so that it loads again: {error}") from error
+    if not _ranks_alike(learner, loaded):
+        raise InputError(
+            f"the model cannot be saved: {learner_name(type(learner))} does not rank the same once loaded; "
+            "keep all that fit() learns in attributes that end in _, or define save() and load()"
+        )
+
+
+def _ranks_alike(fitted: Learner, loaded: Learner) -> bool:
+    try:
+        features, labels = vars(fitted)["_fitted_widths_"]
+        probe = Rows(np.ones((1, features)), empty(1, labels), ["a text"])
+        expected = fitted.rank(probe, 1).labels
+    except Exception:  # the row is made up, so the learner may refuse it
+        return True
+    try:
+        return np.array_equal(loaded.rank(probe, 1).labels, expected) or not fitted.deterministic
+    except Exception:
+        return False

@@ -49,18 +49,23 @@ def write(folder: Path, model: Predictor) -> None:
 
 
 def _signature(model: Predictor) -> dict[str, list[dict[str, Any]]]:
-    def list_of(kind: str, name: str, required: bool = True) -> dict[str, Any]:
-        return {"type": "array", "items": {"type": kind}, "name": name, "required": required}
-
-    columns = model.input_columns()
-    inputs: list[dict[str, Any]] = [{"type": kind, "name": name, "required": True} for name, kind in columns.items()]
-    if columns or not model.features:
-        inputs.append(list_of("string", KNOWN_COLUMN, required=not columns))
-    else:
+    """Known labels are declared as a string, though a list will do: MLflow serves CSV only if every type is plain."""
+    # MLflow would refuse integers for a "double" or a "string", so xbench checks numbers and categories itself.
+    others = [name for option in ("numeric_columns", "category_columns") for name in model.read_options.get(option, ())]
+    inputs: list[dict[str, Any]] = [
+        {"type": "any" if name in others else "string", "name": name, "required": True} for name in model.input_columns
+    ]
+    if inputs:
+        known = dict.fromkeys([model.read_options.get("known_column", KNOWN_COLUMN), KNOWN_COLUMN])
+        inputs += [{"type": "string", "name": name, "required": False} for name in known]
+    elif model.features:
         inputs = [{"type": "tensor", "tensor-spec": {"dtype": "float32", "shape": [-1, model.features]}}]
+    else:
+        inputs = [{"type": "string", "name": KNOWN_COLUMN, "required": True}]
+    outputs = {"labels": "string", "scores": "double"}
     return {
         "inputs": inputs,
-        "outputs": [list_of("string", "labels"), list_of("double", "scores")],
+        "outputs": [{"type": "array", "items": {"type": kind}, "name": name} for name, kind in outputs.items()],
         "params": [{"name": "k", "type": "long", "default": model.default_k, "shape": None}],
     }
 

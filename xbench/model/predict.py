@@ -2,8 +2,9 @@
 
 import difflib
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -13,8 +14,9 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from xbench import protocol
-from xbench.data import prepare_rows
+from xbench.data import input_columns, prepare_rows, rows_from_frame
 from xbench.data.label_names import LabelIndex
+from xbench.data.load import is_frame
 from xbench.dataset import Featuriser, LabelSpace, Rows
 from xbench.errors import InputError
 from xbench.learner import Learner
@@ -51,29 +53,36 @@ class Predictor:
     def default_k(self) -> int:
         return _DEFAULT_K if self.thresholds is None else threshold.DEPTH
 
+    @cached_property
     def input_columns(self) -> dict[str, str]:
         """The names and types of the columns that a table of new rows needs. Empty if the model takes a matrix."""
-        reads_texts = self.featuriser is not None or self.learner.needs_text
-        return {"text": "string"} if reads_texts else {}
+        if self.featuriser is None and not self.learner.needs_text:
+            return {}
+        return input_columns(self.read_options) or {"text": "string"}
 
     def queries(self, inputs: Any, known: Known | None) -> Rows:
-        """Build the rows to rank from texts, a feature matrix or None, and from each row's known labels."""
+        """Build the rows to rank from texts, a table, a feature matrix or None, and from each row's known labels."""
         labels = None if known is None else self.known_matrix(known)
         if inputs is None:
             if labels is None:
                 raise InputError("there is nothing to predict from; give texts, features or known labels")
             count = labels.shape[0]
             return Rows(empty(count, self.features), labels, [""] * count if self.learner.needs_text else None)
+        if self._is_table(inputs):
+            return self._table_rows(inputs, labels)
 
         texts = texts_in(inputs)
-        features = self._checked_features(inputs) if texts is None else self._no_features(texts)
+        features = self._checked_features(inputs) if texts is None else self._features_of(texts)
         count = features.shape[0]
-        if labels is None:
-            labels = empty(count, self.label_space.size)
-        elif labels.shape[0] != count:
-            raise InputError(f"there are {count} rows but known labels for {labels.shape[0]}; give a list for each row")
-        rows = Rows(features, labels, texts)
+        _check_known_count(labels, count)
+        rows = Rows(features, empty(count, self.label_space.size) if labels is None else labels, texts)
         return prepare_rows(rows, self.featuriser, self.read_options) if count else rows
+
+    def split_names(self, typed: str) -> list[str]:
+        """Split at commas and semicolons, unless the whole text is a label's name."""
+        if self._label_index.find(typed) is not None:
+            return [typed]
+        return [name.strip() for name in re.split("[,;]", typed) if name.strip()]
 
     def known_matrix(self, known: Known) -> csr_array:
         size = self.label_space.size
@@ -91,7 +100,7 @@ class Predictor:
 
     def predict(self, queries: Rows, k: int | None, use_threshold: bool = True) -> Predictions:
         if self.thresholds is not None and use_threshold:
-            least_scores = self._least_scores(self.thresholds, queries)
+            least_scores = self.least_scores(queries)
             ranking = rank_new_labels(self.learner, queries, threshold.DEPTH if k is None else min(k, threshold.DEPTH))
             labels = np.where(ranking.scores >= least_scores[:, None], ranking.labels, PAD)
         else:
@@ -104,8 +113,10 @@ class Predictor:
             for row, scores in zip(labels.tolist(), ranking.scores.tolist(), strict=True)
         ]
 
-    def _least_scores(self, thresholds: threshold.Thresholds, queries: Rows) -> NDArray[np.float64]:
+    def least_scores(self, queries: Rows) -> NDArray[np.float64]:
         """The score that each row's labels must reach. It is NaN, which no score reaches, if the row gets none."""
+        thresholds = self.thresholds
+        assert thresholds is not None
         is_warm = np.diff(queries.labels.indptr) > 0
         least = np.full(len(queries), np.nan)
         for own, rows, kind in ((thresholds.cold, ~is_warm, "without"), (thresholds.warm, is_warm, "with")):
@@ -124,6 +135,27 @@ class Predictor:
         if blank.any() and not self.learner.needs_text:
             logger.warning("%d of %d rows have no feature or label that the model knows", blank.sum(), len(queries))
 
+    def _is_table(self, inputs: Any) -> bool:
+        """Whether the input is a DataFrame with columns to read. One that holds only the features is a matrix."""
+        if not (self.input_columns and is_frame(inputs)):
+            return False
+        is_numeric = all(dtype.kind in "biuf" for dtype in inputs.dtypes)
+        return not (is_numeric and inputs.shape[1] == self.features and self.input_columns.keys() - set(inputs))
+
+    def _table_rows(self, frame: Any, labels: csr_array | None) -> Rows:
+        _check_known_count(labels, len(frame))
+        if not len(frame):
+            return Rows(empty(0, self.features), empty(0, self.label_space.size))
+        options = dict(self.read_options)
+        if not input_columns(options):
+            options["text_columns"] = list(self.input_columns)
+        if labels is not None and options.get("known_column") not in frame:
+            options.pop("known_column", None)
+        rows = rows_from_frame(
+            frame, self.label_space, features=self.features, featuriser=self.featuriser, trained_with=options
+        )
+        return rows if labels is None else replace(rows, labels=rows.labels + labels)
+
     def _checked_features(self, inputs: Any) -> Any:
         features = as_features(inputs)
         width = features.shape[1]
@@ -131,10 +163,9 @@ class Predictor:
             raise InputError(f"the rows have {width:,} features, but the model was trained on {self.features:,}")
         return features
 
-    def _no_features(self, texts: list[str]) -> csr_array:
-        """The features of rows that arrive as texts: no columns, if the featuriser will add them."""
-        if self.featuriser is not None:
-            return empty(len(texts), 0)
+    def _features_of(self, texts: list[str]) -> Any:
+        if texts and self.featuriser is not None:
+            return self.featuriser.transform(texts)
         if texts and not self.learner.needs_text:
             wanted = f"rows of {self.features:,} features" if self.features else "known labels"
             raise InputError(f"the model was not trained on texts, so it cannot read them; give it {wanted}")
@@ -156,6 +187,11 @@ class Predictor:
             advice = f"did you mean '{close[0]}'?" if close else "leave it out"
             raise InputError(f"'{name}' is not the name of exactly one of the model's labels; {advice}")
         return label
+
+
+def _check_known_count(labels: csr_array | None, rows: int) -> None:
+    if labels is not None and labels.shape[0] != rows:
+        raise InputError(f"there are {rows} rows but known labels for {labels.shape[0]}; give a list for each row")
 
 
 def texts_in(inputs: Any) -> list[str] | None:

@@ -20,8 +20,7 @@ class _PyfuncModel:
         """Return a row for each row of the input, with a list of `labels` and a list of their `scores`."""
         inputs, known = model_input, None
         if isinstance(inputs, pd.DataFrame) and KNOWN_COLUMN in inputs:
-            # A request that leaves the field out of some rows gives NaN there.
-            known = [list(cell) if pd.api.types.is_list_like(cell) else [] for cell in inputs[KNOWN_COLUMN]]
+            known = [self._labels_in(cell) for cell in inputs[KNOWN_COLUMN]]
             inputs = inputs.drop(columns=KNOWN_COLUMN) if inputs.shape[1] > 1 else None
         try:
             rows = self.model.predict(inputs, known, (params or {}).get("k"))
@@ -35,6 +34,11 @@ class _PyfuncModel:
 
     def get_raw_model(self) -> Model:
         return self.model
+
+    def _labels_in(self, cell: Any) -> list[Any]:
+        if pd.api.types.is_list_like(cell):
+            return list(cell)
+        return [] if pd.isna(cell) else self.model._predictor.split_names(str(cell))
 
 
 def _load_pyfunc(path: str) -> _PyfuncModel:

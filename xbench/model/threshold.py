@@ -155,7 +155,8 @@ def _outcomes(learner: Learner, dataset: Dataset, level: protocol.Level) -> tupl
     trial = protocol.trial(dataset, level, 0)
     queries = replace(trial.queries, level=None)  # as in `Model.predict`, which does not know the level
     name = learner_name(type(learner))
-    ranking = protocol.rank_in_batches(learner.rank, queries, trial.removed, DEPTH, name, learner.batched)
+    # The data set's excluded pairs stay in the ranking, as nothing will remove them from a new row's.
+    ranking = protocol.rank_in_batches(learner.rank, queries, queries.labels, DEPTH, name, learner.batched)
     labels = np.where(lacks_features(queries)[:, None], PAD, ranking.labels)
     outcome = outcome_of(Ranking(labels, ranking.scores), trial.truth, dataset)
     is_warm = np.diff(queries.labels.indptr) > 0

@@ -4,13 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
-from xbench.data import load_dataset
-from xbench.dataset import Dataset, Rows
+from xbench.data import join_rows, refit_features
+from xbench.dataset import Dataset, Rows, SplitKeys
 from xbench.errors import InputError, Unsupported
 from xbench.learner import Learner
-from xbench.matrices import empty
 from xbench.registry.discovery import learner_name
 from xbench.specs.parse import build_learner, reconfigure, settings_of
 from xbench.task import Task, ignore
@@ -38,28 +36,30 @@ def fitted_copy(learner: Learner, dataset: Dataset, progress: Callable[[int, int
 
 
 def with_all_rows(dataset: Dataset) -> Dataset:
-    """Add the test rows to the training rows. A vocabulary is learnt again, from all the texts."""
-    train, test = dataset.train, dataset.test
-    test_labels = test.labels if dataset.known is None else test.labels + dataset.known
-    labels = sparse.vstack([train.labels, test_labels])
-    texts = None if train.texts is None or test.texts is None else [*train.texts, *test.texts]
-    if dataset.featuriser is not None and sparse.issparse(train.features):
-        features = empty(labels.shape[0], 0)
-    else:
-        stack = sparse.vstack if sparse.issparse(train.features) else np.vstack
-        features = stack([train.features, test.features])
-    rows = Rows(features, labels, texts)
-    # A data set needs a test row, though nothing will look at it.
+    """Add the validation and test rows to the training rows, and fit the features again on all of them."""
+    test = dataset.test if dataset.known is None else replace(dataset.test, labels=dataset.test.labels + dataset.known)
+    rows = join_rows([part for part in (dataset.train, dataset.validation, test) if part is not None])
     whole = replace(
         dataset,
         train=rows,
-        test=rows.take(slice(1)),
+        test=rows.take(slice(1)),  # a data set needs a test row, though nothing will look at it
         excluded=None,
         known=None,
-        split_keys=None,
+        split_keys=_all_split_keys(dataset, rows),
         test_groups=None,
         validation=None,
     )
-    if features.shape[1] == train.features.shape[1]:
-        return whole
-    return replace(load_dataset(replace(whole, featuriser=None)), read_options=dataset.read_options)
+    return refit_features(whole)
+
+
+def _all_split_keys(dataset: Dataset, rows: Rows) -> SplitKeys | None:
+    """A learner that holds rows out must still cut by time or group, or its scores would not suit the threshold."""
+    split = dataset.split_keys
+    if split is None:
+        return None
+    if split.kind in rows.columns:
+        return replace(split, keys=np.unique(rows.columns[split.kind], return_inverse=True)[1])
+    added = np.arange(len(rows) - len(dataset.train))
+    if split.kind == "group" and dataset.test_groups is not None:
+        added[-len(dataset.test) :] = len(added) + dataset.test_groups
+    return replace(split, keys=np.concatenate([split.keys, np.max(split.keys) + 1 + added]))

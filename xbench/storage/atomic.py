@@ -61,7 +61,12 @@ def replace_folder(source: Path, target: Path) -> None:
     old = _hidden_sibling(target, "old")
     if target.exists():
         target.rename(old)
-    source.rename(target)
+    try:
+        source.rename(target)
+    except BaseException:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        raise
     shutil.rmtree(old, ignore_errors=True)
 
 

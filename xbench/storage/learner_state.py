@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from xbench.errors import InputError
 from xbench.parameters import Configurable, parameters
 from xbench.registry.discovery import learner_name, registry
-from xbench.storage import version_1
+from xbench.storage import peer_files, version_1
 from xbench.storage.atomic import atomic_folder, read_versioned, write_json
 from xbench.storage.checksums import checksums, damaged, verify
 from xbench.storage.serialize import READ_ERRORS, Arrays, NotPackable, load_arrays, pack, save_arrays, unpack
@@ -53,6 +53,7 @@ def load_learner(cls: type[L], folder: Path) -> L:
             raise InputError(f"{folder} holds a {header['learner']}, not a {learner_name(cls)}; load it with its class")
         if header["version"] > 1:
             verify(folder, header["files"])
+        peer_files.check(header["learner"], header["parameters"], folder / "model")
         return _Reader(folder, header["version"]).unpack_learner(cls, header, load_arrays(folder / "arrays.npz"))
     except InputError:
         raise
@@ -91,10 +92,11 @@ class _Writer:
 
     def _describe_learner(self, learner: Any, is_fitted: bool) -> Any:
         # A learner's own `save` may rely on a fit, so one that is only a parameter is stored as its settings.
-        if is_fitted and self._folder and _saves_itself(type(learner)):
+        if is_fitted and _saves_itself(type(learner)):
             number = next(self._numbers)
-            with atomic_folder(self._folder / "wrapped" / str(number)) as folder:
-                learner.save(folder)
+            if self._folder:
+                with atomic_folder(self._folder / "wrapped" / str(number)) as folder:
+                    learner.save(folder)
             return "wrapped", learner_name(type(learner)), number
         own: Arrays = {}
         return "learner", self.pack_learner(learner, own), own
