@@ -83,8 +83,12 @@ def unit_rows(matrix: sparse.sparray) -> sparse.csr_array:
 
 def with_bias(matrix: sparse.csr_array, bias: float = 1.0) -> sparse.csr_array:
     """The matrix with a last column of one constant."""
-    column = sparse.csr_array(np.full((matrix.shape[0], 1), bias, np.float32))
-    return sparse.hstack([matrix, column], format="csr", dtype=np.float32)
+    rows, columns = matrix.shape
+    if not bias:
+        return sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), (rows, columns + 1), np.float32)
+    starts, ids, values, _ = to_kernel(matrix)
+    ids, values = np.insert(ids, starts[1:], columns), np.insert(values, starts[1:], bias)
+    return to_scipy(Csr(starts + np.arange(rows + 1), ids, values, columns + 1))
 
 
 def label_counts(labels: sparse.csr_array) -> NDArray[np.intp]:

@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 import xbench
-from xbench_plugins.kernels.arrays import Csr, to_kernel, unit_rows, with_bias
+from xbench_plugins.kernels.arrays import Csr, to_kernel, to_scipy, with_bias
+from xbench_plugins.kernels.csr import unit_length, with_values
 from xbench_plugins.learners.forests.alternation import Alternation
 from xbench_plugins.learners.forests.forest import propose
 from xbench_plugins.learners.forests.growing import grow_forest
@@ -16,7 +17,7 @@ from xbench_plugins.learners.forests.label_ranking import rank_discounts
 from xbench_plugins.learners.forests.shortlist import rank_candidates
 from xbench_plugins.learners.forests.sparse_rows import transposed
 from xbench_plugins.learners.forests.splitting import Problem, View
-from xbench_plugins.learners.forests.tail import Tail, log_tail
+from xbench_plugins.learners.forests.tail import Tail, log_tail, log_tail_of_one
 
 Cost = Annotated[float, Gt(0), Le(1e6), xbench.Tune(0.25, 32, log=True)]
 Count = Annotated[int, Ge(1), Le(2**31 - 1)]
@@ -91,10 +92,24 @@ class TailedForestLearner(ForestLearner):
     gamma: Annotated[float, Ge(0), Le(1e6), xbench.Tune(3, 100, log=True)] = 30.0
     """How fast the tail score falls with the squared distance from a row's features to a label's centroid."""
 
+    _centroids_by_feature = None
+
     def _log_joint_scores(self, features: csr_array, tail: Tail, points: csr_array) -> Csr:
+        if features.shape[0] == 1:
+            return self._log_joint_scores_of_one(features, tail, points)
         pairs = self._log_tree_scores(features)
         scores = self.alpha * pairs.values + (1 - self.alpha) * log_tail(tail, points, pairs)
         return transposed(pairs._replace(values=scores))
+
+    def _log_joint_scores_of_one(self, features: csr_array, tail: Tail, point: csr_array) -> Csr:
+        """A single row cannot share the cost of spreading out centroids, so they are transposed, once for a model."""
+        if self._centroids_by_feature is None or self._centroids_by_feature[0] is not tail:
+            self._centroids_by_feature = (tail, transposed(tail.centroids))
+        proposed = propose(self.forest_, to_kernel(features), self.candidates)
+        order = np.argsort(proposed.ids[: proposed.starts[1]])
+        labels, log_trees = proposed.ids[order], np.log(proposed.values[order])
+        log_tails = log_tail_of_one(tail, self._centroids_by_feature[1], point, labels)
+        return proposed._replace(ids=labels, values=self.alpha * log_trees + (1 - self.alpha) * log_tails)
 
 
 def view(features: csr_array, costs: float | np.ndarray, share: float = 1.0) -> View:
@@ -110,7 +125,8 @@ def propensity_weighted(labels: csr_array, space: xbench.LabelSpace) -> csr_arra
 
 def tail_points(features: csr_array, gamma: float) -> csr_array:
     """Rows of length √γ, as the tail classifier takes them."""
-    return unit_rows(features) * np.float32(gamma**0.5)
+    unit = unit_length(to_kernel(features))
+    return to_scipy(with_values(unit, unit.values * np.float32(gamma**0.5)))
 
 
 def side_by_side(*matrices: csr_array) -> csr_array:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
+from xbench_plugins.kernels.csr import row_count
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.radix import order_descending
+from xbench_plugins.kernels.scratch import zeroed_floats, zeroed_ids
 from xbench_plugins.learners.forests.sparse_rows import add, dot, entries, erase
 
 
@@ -24,7 +26,11 @@ class Forest(NamedTuple):
 
 def propose(forest: Forest, queries: Csr, candidates: int) -> Csr:
     """Each row's best labels by their mean score in the leaves that it reaches, in no order."""
-    return _pool(forest.leaves, _reach_leaves(forest, queries), min(candidates, forest.leaves.columns))
+    if row_count(queries) == 1:
+        reached = _reach_leaves_alone(forest, queries, zeroed_ids(queries.columns))
+    else:
+        reached = _reach_leaves(forest, queries)
+    return _pool(forest.leaves, reached, min(candidates, forest.leaves.columns), zeroed_floats(forest.leaves.columns))
 
 
 @kernel
@@ -72,11 +78,36 @@ def _reach_leaves(forest: Forest, queries: Csr) -> Offsets:
 
 
 @kernel
-def _pool(leaves: Csr, reached: Offsets, candidates: int) -> Csr:
+def _reach_leaves_alone(forest: Forest, query: Csr, places: Ids) -> Offsets:
+    """The same for one row, which is spread out in place of the hyperplanes. `places` is zero before and after.
+
+    The products are added in the same order, so that a row is routed alone as it is in a block.
+    """
+    reached = np.empty((1, len(forest.roots)), np.int64)
+    weights = np.zeros(len(query.ids) + 1, np.float32)  # place 0 takes the weights of features that the row lacks
+    for at, column in enumerate(query.ids):
+        places[column] = at + 1
+    for tree, node in enumerate(forest.roots):
+        while forest.skips[node]:
+            for at in entries(forest.planes, node):
+                weights[np.uint32(places[np.uint32(forest.planes.ids[at])])] = forest.planes.values[at]
+            margin = np.float32(0)
+            for at in range(len(query.ids)):
+                margin += query.values[at] * weights[at + 1]
+                weights[at + 1] = 0
+            node += 1 if margin >= 0 else forest.skips[node]
+        reached[0, tree] = node
+    for column in query.ids:
+        places[column] = 0
+    return reached
+
+
+@kernel
+def _pool(leaves: Csr, reached: Offsets, candidates: int, sums: Floats) -> Csr:
     rows, trees = reached.shape
     size = rows * candidates
     pooled = Csr(np.zeros(rows + 1, np.int64), np.empty(size, np.int32), np.empty(size, np.float32), leaves.columns)
-    sums, touched = np.zeros(leaves.columns, np.float32), np.empty(leaves.columns + 1, np.int32)
+    touched = np.empty(leaves.columns + 1, np.int32)
     for row in range(rows):
         count = np.uint64(0)
         for tree in range(trees):

@@ -6,13 +6,14 @@ from collections.abc import Callable
 import numpy as np
 
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids
+from xbench_plugins.kernels.csr import stack_rows
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.randomness import Stream, new_stream
 from xbench_plugins.kernels.threads import map_threads
 from xbench_plugins.learners.forests.alternation import Alternation, alternate
-from xbench_plugins.learners.forests.compaction import Workspace, new_workspace, present_columns
+from xbench_plugins.learners.forests.compaction import Workspace, copy_rows, new_workspace
 from xbench_plugins.learners.forests.forest import Forest, partition, take_best
-from xbench_plugins.learners.forests.sparse_rows import Index, add, stacked
+from xbench_plugins.learners.forests.sparse_rows import Index, add
 from xbench_plugins.learners.forests.splitting import Problem, Separator, ranked_sides, split_once
 
 
@@ -33,7 +34,7 @@ def grow_forest(
 
     skips, planes, leaves = zip(*map_threads(grow, range(trees), threads, progress), strict=True)
     roots = np.cumsum([0, *map(len, skips[:-1])])
-    return Forest(roots, np.concatenate(skips), stacked(planes), stacked(leaves))
+    return Forest(roots, np.concatenate(skips), stack_rows(planes), stack_rows(leaves))
 
 
 @kernel
@@ -84,7 +85,7 @@ def _leaf(problem: Problem, rows: Ids, sums: Floats, space: Workspace) -> tuple[
     """The largest entries in the mean of the rows' weighted labels. `sums` is zero before and after."""
     for row in rows:
         add(problem.votes, np.int64(row), np.float32(1), sums)
-    present = present_columns(problem.votes, rows, space)
+    _, present = copy_rows(problem.votes, rows, space)
     size = min(len(present), problem.leaf_labels)
     labels, means = np.empty(size, np.int32), np.empty(size, np.float32)
     take_best(sums, present, len(rows), labels, means)

@@ -5,12 +5,14 @@ A side is +1 or -1. A row's gain on a side is the sum of its weighted labels, ea
 
 import numpy as np
 
-from xbench_plugins.kernels.arrays import Csr, Doubles, Floats
+from xbench_plugins.kernels.arrays import Csr, Doubles, Floats, Ids
 from xbench_plugins.kernels.jit import kernel
-from xbench_plugins.kernels.radix import order_descending
 from xbench_plugins.learners.forests.sparse_rows import entries
 
 _LEAST_IMPROVEMENT = 1e-6
+_FEWEST_BUCKETS = 128
+_SETTLED_SHARE = 0.01
+"""The sides have settled once no more than this share of the rows moves. The hyperplane then moves more than that."""
 
 
 def rank_discounts(labels: int) -> Floats:
@@ -25,7 +27,7 @@ def settle_sides(labels: Csr, discounts: Floats, sides: Floats) -> None:
     while True:
         preferences, gain = rank_labels(sums, discounts)
         moved = _move_rows(labels, preferences, sides, sums)
-        if moved == 0 or not gain - before >= _LEAST_IMPROVEMENT * len(sides):
+        if moved <= _SETTLED_SHARE * len(sides) or not gain - before >= _LEAST_IMPROVEMENT * len(sides):
             return
         before = gain
 
@@ -44,25 +46,49 @@ def side_sums(labels: Csr, sides: Floats) -> Doubles:
 def rank_labels(sums: Doubles, discounts: Floats) -> tuple[Floats, float]:
     """Each label's discount on the positive side less that on the negative, and the total gain of all rows.
 
-    The labels that a side lacks come last there, and need no sorting.
+    A counting sort on the weights' leading bits gives the ranks. It treats weights that differ by a few percent or
+    less as tied, and costs a fraction of an exact sort. Ties go to the lower label, and absent labels come last.
     """
     count = sums.shape[1]
     preferences, gain = np.zeros(count, np.float32), 0.0
-    ids, weights = np.empty(count, np.int32), np.empty(count, np.float32)
-    absent = np.empty(count, np.int32)
+    buckets, next_ranks = np.empty(count, np.int32), np.empty(max(count, _FEWEST_BUCKETS) + 2, np.int32)
     for side in range(2):
-        sign, present = np.float32(2 * side - 1), 0
+        used = _bucket_by_weight(sums[side], len(next_ranks) - 2, buckets)
+        next_ranks[: used + 1] = 0
         for label in range(count):
-            ids[present], weights[present], absent[label - present] = label, sums[side, label], label
-            present += sums[side, label] > 0
-        order = order_descending(weights[:present])
-        for rank in range(present):
-            at = np.uint32(order[rank])
-            preferences[np.uint32(ids[at])] += sign * discounts[rank]
-            gain += np.float64(weights[at]) * discounts[rank]
-        for rank in range(present, count):
-            preferences[np.uint32(absent[rank - present])] += sign * discounts[rank]
+            next_ranks[np.uint32(buckets[label] + 1)] += 1
+        for bucket in range(used):
+            next_ranks[bucket + 1] += next_ranks[bucket]
+        sign = np.float32(2 * side - 1)
+        for label in range(count):
+            bucket = np.uint32(buckets[label])
+            discount = discounts[np.uint32(next_ranks[bucket])]
+            next_ranks[bucket] += 1
+            preferences[label] += sign * discount
+            gain += sums[side, label] * discount
     return preferences, gain
+
+
+@kernel
+def _bucket_by_weight(weights: Doubles, most: int, buckets: Ids) -> int:
+    """Number the buckets from the heaviest, with one more for weights of 0; return how many there are.
+
+    The bits of a positive float, read as an integer, rise with its logarithm.
+    """
+    bits = buckets.view(np.float32)
+    for label in range(len(weights)):
+        bits[label] = weights[label]
+    highest, lowest = np.int32(0), np.int32(2**31 - 1)
+    for label in range(len(weights)):
+        highest = max(highest, buckets[label])
+        lowest = min(lowest, buckets[label] if buckets[label] > 0 else np.int32(2**31 - 1))
+    span, shift = min(max(highest - lowest, 0), 24 << 23), 0  # below 2^-24 of the highest is rounding error
+    while span >> shift >= most:
+        shift += 1
+    last = (span >> shift) + 1
+    for label in range(len(weights)):
+        buckets[label] = min((highest - buckets[label]) >> shift, last) if buckets[label] > 0 else last
+    return last + 1
 
 
 @kernel

@@ -19,7 +19,8 @@ def rank_candidates(score: Callable[[xbench.Rows], Csr], queries: xbench.Rows, k
     """
 
     def fill(start: int, stop: int, labels: Ids, scores: Floats) -> None:
-        _fill(score(queries.take(slice(start, stop))), labels[start:stop], scores[start:stop])
+        block = queries if stop - start == len(queries) else queries.take(slice(start, stop))
+        _fill(score(block), labels[start:stop], scores[start:stop])
 
     return rank_rows(fill, len(queries), k, threads, size=min(len(queries) // threads + 1, _LARGEST_BLOCK))
 

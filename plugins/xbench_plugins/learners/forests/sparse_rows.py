@@ -1,10 +1,8 @@
 """Operations on the rows of a sparse matrix. Indices are unsigned, so that numba does not test for negative ones."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from xbench_plugins.kernels.arrays import Csr, Floats, Ids
+from xbench_plugins.kernels.arrays import Csr, Floats
 from xbench_plugins.kernels.jit import kernel
 
 Index = int | np.int64
@@ -39,9 +37,10 @@ def erase(matrix: Csr, row: Index, dense: Floats) -> None:
 
 
 @kernel
-def transpose(matrix: Csr, ids: Ids, values: Floats) -> Csr:
-    """The transpose, with each row in order, written into `ids` and `values`."""
+def transposed(matrix: Csr) -> Csr:
+    """The transpose, with each row in order."""
     rows = len(matrix.starts) - 1
+    ids, values = np.empty(matrix.starts[rows], np.int32), np.empty(matrix.starts[rows], np.float32)
     starts = np.zeros(matrix.columns + 1, np.int64)
     ends = starts[1:]
     for at in range(matrix.starts[rows]):
@@ -56,16 +55,3 @@ def transpose(matrix: Csr, ids: Ids, values: Floats) -> Csr:
             ids[end], values[end] = row, matrix.values[at]
             ends[np.uint32(matrix.ids[at])] = end + np.uint64(1)
     return Csr(starts, ids, values, rows)
-
-
-def transposed(matrix: Csr) -> Csr:
-    size = matrix.starts[-1]
-    return transpose(matrix, np.empty(size, np.int32), np.empty(size, np.float32))
-
-
-def stacked(matrices: Sequence[Csr]) -> Csr:
-    """The matrices' rows, one matrix after another."""
-    lengths = np.concatenate([[0], *(np.diff(matrix.starts) for matrix in matrices)])
-    ids = np.concatenate([matrix.ids[: matrix.starts[-1]] for matrix in matrices])
-    values = np.concatenate([matrix.values[: matrix.starts[-1]] for matrix in matrices])
-    return Csr(np.cumsum(lengths), ids, values, matrices[0].columns)

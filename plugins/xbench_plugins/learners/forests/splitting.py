@@ -7,10 +7,9 @@ import numpy as np
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.randomness import Stream, next_below
-from xbench_plugins.learners.forests.compaction import Workspace, copy_rows, present_columns, useful_columns
+from xbench_plugins.learners.forests.compaction import Workspace, copy_rows, useful_columns
 from xbench_plugins.learners.forests.label_ranking import settle_sides
 from xbench_plugins.learners.forests.logistic import fit_logistic
-from xbench_plugins.learners.forests.sparse_rows import add, transpose
 
 
 class View(NamedTuple):
@@ -71,19 +70,16 @@ def ranked_sides(problem: Problem, rows: Ids, space: Workspace, stream: Stream) 
 
 @kernel
 def node_labels(labels: Csr, rows: Ids, space: Workspace) -> Csr:
-    return copy_rows(labels, rows, present_columns(labels, rows, space), space)
+    return copy_rows(labels, rows, space)[0]
 
 
 @kernel
 def fit_separator(features: Csr, rows: Ids, signed_costs: Floats, space: Workspace, stream: Stream) -> Separator:
-    columns = useful_columns(features, rows, signed_costs, space)
-    by_row = copy_rows(features, rows, columns, space)
-    by_column = transpose(by_row, space.column_ids, space.column_values)
-    weights = fit_logistic(by_row, by_column, signed_costs, stream)
-    ids, margins, count = np.empty(len(weights), np.int32), np.zeros(len(rows), np.float32), 0
+    by_column, columns = useful_columns(features, rows, signed_costs, space)
+    weights, margins = fit_logistic(by_column, signed_costs, stream)
+    ids, count = np.empty(len(weights), np.int32), 0
     for column in range(len(weights)):
         if weights[column] != 0:
-            add(by_column, column, weights[column], margins)
             ids[count], weights[count] = columns[column], weights[column]
             count += 1
     return Separator(ids[:count], weights[:count], margins)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from xbench_plugins.kernels.arrays import Csr, Floats, scale_rows, to_kernel
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids, scale_rows, to_kernel
+from xbench_plugins.kernels.csr import stack_rows
 from xbench_plugins.kernels.fast_math import exp_minus, log_one_plus
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.threads import map_ranges
-from xbench_plugins.learners.forests.sparse_rows import add, dot, entries, erase, stacked
+from xbench_plugins.learners.forests.sparse_rows import add, dot, entries, erase
 
 
 class Tail(NamedTuple):
@@ -35,7 +36,7 @@ def fit_tail(points: csr_array, labels: csr_array, threads: int) -> Tail:
         # Not `to_kernel`, which would sort each row for nothing.
         return Csr(part.indptr.astype(np.int64), part.indices.astype(np.int32, copy=False), part.data, points.shape[1])
 
-    centroids = stacked(map_ranges(centroids_of, means.shape[0], threads, size=2048))
+    centroids = stack_rows(map_ranges(centroids_of, means.shape[0], threads, size=2048))
     return Tail(centroids, _squared_norms(centroids))
 
 
@@ -43,6 +44,21 @@ def log_tail(tail: Tail, points: csr_array, pairs: Csr) -> Floats:
     """The logarithm of the classifier's score for each entry of `pairs`, a matrix of labels × rows."""
     rows = to_kernel(points)
     return _log_sigmoid_of_minus(_squared_distances(tail, rows, _squared_norms(rows), pairs))
+
+
+def log_tail_of_one(tail: Tail, by_feature: Csr, point: csr_array, labels: Ids) -> Floats:
+    """The same scores for one row's candidates, from the transposed centroids, which need no spreading out."""
+    row = to_kernel(point)
+    products = _twice_products(by_feature, row)[labels]
+    return _log_sigmoid_of_minus(_squared_norms(row) + tail.squared_norms[labels] - products)
+
+
+@kernel
+def _twice_products(by_feature: Csr, row: Csr) -> Floats:
+    products = np.zeros(by_feature.columns, np.float32)
+    for at in range(len(row.ids)):
+        add(by_feature, np.int64(row.ids[at]), np.float32(2) * row.values[at], products)
+    return products
 
 
 @kernel
