@@ -106,14 +106,12 @@ def test_a_failure_shows_the_programs_last_output(tmp_path):
         fitted(counter(tmp_path, "print('no licence key'); sys.exit(3)"))
 
 
-def test_one_level_cannot_leave_anything_in_the_model_for_the_next(tmp_path):
-    learner, dataset = fitted(counter(tmp_path, "    open(sys.argv[2] + '.notes', 'x')"))
-    first, second = (learner.rank(dataset.test, 3) for _ in range(2))  # mode x fails on a file that exists
-    assert np.array_equal(first.labels, second.labels)
-
-    learner, dataset = fitted(counter(tmp_path, "    open(sys.argv[2], 'a').write(' ')"))
-    with pytest.raises(xbench.InputError, match="rank changed model"):
-        learner.rank(dataset.test, 3)
+@pytest.mark.parametrize("file", ["sys.argv[2]", "sys.argv[2] + '.notes'"])
+def test_one_level_cannot_leave_anything_in_the_model_for_the_next(tmp_path, file):
+    ending = f"    notes = open({file}, 'a+'); notes.seek(0); assert '\\t' not in notes.read(); notes.write('\\t')"
+    dataset = easy_dataset(rows=60, test_rows=20)
+    table = xbench.run([dataset], [counter(tmp_path, ending)], reveal=[0, 50], out=tmp_path / "results")
+    assert table["status"].tolist() == ["ok", "ok"]
 
 
 @pytest.mark.parametrize(

@@ -89,14 +89,7 @@ class Command(ProgramLearner):
             self._run(self.fit_command, values)
 
     def _rank_files(self, values: Mapping[str, object]) -> None:
-        # What one level leaves in the model must not reach the next, which hides some of the labels that it saw.
-        before = _file_states(self._files)
         self._run(self.rank_command, values)
-        after = _file_states(self._files)
-        for path in after.keys() - before.keys():
-            path.unlink()
-        if changed := [path.name for path in before if before[path] != after.get(path)]:
-            raise xbench.InputError(f"command: rank changed {changed[0]}; it may only read {{model}} and {{train}}")
 
     def _ranks_with_training_rows(self) -> bool:
         return "{train}" in self.rank_command
@@ -119,10 +112,6 @@ class Command(ProgramLearner):
         path = self.folder / os.path.expanduser(name)  # noqa: PTH111  leaves an unknown user's name alone
         is_path = "/" in name or name.endswith((".whl", ".txt"))
         return str(path) if is_path and path.exists() else name
-
-
-def _file_states(folder: Path) -> dict[Path, tuple[int, int]]:
-    return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()}
 
 
 def _check(name: str, command: str, needs: tuple[str, ...], lacks: tuple[str, ...] = ()) -> None:
