@@ -8,7 +8,9 @@ import subprocess
 import sys
 
 import pytest
+from sklearn.preprocessing import MultiLabelBinarizer
 
+import xbench
 from tests.support import ROOT, run_cli
 from xbench.testing import CHECKS
 
@@ -44,6 +46,17 @@ def test_the_tutorial_works_up_to_its_install(tmp_path):
     assert [line.split()[:2] for line in check.stdout.splitlines()] == [["ok", name] for name in CHECKS]
     assert check.returncode == 0
     subprocess.run([sys.executable, "-m", "pytest", "-q", "test_centroids.py"], cwd=tmp_path, check=True)
+
+
+def test_the_tutorials_format_reads_its_files(tmp_path):
+    names = {"xbench": xbench, "MultiLabelBinarizer": MultiLabelBinarizer}
+    exec(blocks(TUTORIAL, "py")[1], names)
+    (tmp_path / "train.tags").write_text("red,fruit|a ripe apple\nred|a brick\nfruit|a pear\n")
+    (tmp_path / "test.tags").write_text("fruit|a plum\n")
+    assert names["Tags"]().detect(tmp_path)
+    dataset = names["Tags"]().read(tmp_path, xbench.ReadOptions())
+    assert list(dataset.label_space.names) == ["fruit", "red"] and list(dataset.test.texts) == ["a plum"]
+    assert dataset.train.labels.toarray().tolist() == [[1, 1], [0, 1], [1, 0]]
 
 
 def test_the_tutorial_lists_every_check():

@@ -75,7 +75,7 @@ class Parts(NamedTuple):
     size: int
 
 
-class Keeper(xbench.Learner):
+class Recorder(xbench.Learner):
     rate: float = 0.5
 
     def fit(self, task):
@@ -87,26 +87,26 @@ class Keeper(xbench.Learner):
         return xbench.Ranking.from_scores(queries.labels, k)
 
 
-class DenseKeeper(Keeper):
+class DenseRecorder(Recorder):
     accepts_dense = True
 
 
 def test_a_learner_is_a_checked_keyword_only_dataclass():
-    assert replace(Keeper(rate="2"), n_jobs=3).rate == 2.0
+    assert replace(Recorder(rate="2"), n_jobs=3).rate == 2.0
     with pytest.raises(TypeError):
-        Keeper(0.5)
+        Recorder(0.5)
     with pytest.raises(xbench.InputError, match="rate=nan"):
-        Keeper(rate=float("nan"))
+        Recorder(rate=float("nan"))
 
 
 def test_features_stay_dense_only_for_a_learner_that_accepts_them():
     task = xbench.Task.from_arrays(X, Y)
-    assert (Keeper().fit(task).kind_, DenseKeeper().fit(task).kind_) == ("csr_array", "ndarray")
+    assert (Recorder().fit(task).kind_, DenseRecorder().fit(task).kind_) == ("csr_array", "ndarray")
 
 
 def test_the_default_save_keeps_fitted_state_and_refuses_a_newer_format(tmp_path):
-    Keeper(rate=3).fit(xbench.Task.from_arrays(X, Y)).save(tmp_path)
-    loaded = Keeper.load(tmp_path)
+    Recorder(rate=3).fit(xbench.Task.from_arrays(X, Y)).save(tmp_path)
+    loaded = Recorder.load(tmp_path)
 
     (parts, scalar), (matrix, nothing) = loaded.state_[1], loaded.state_["m"]
     assert (loaded.rate, type(parts), parts.weights.tolist(), scalar, nothing) == (3, Parts, [0, 1, 2], 2, None)
@@ -117,7 +117,7 @@ def test_the_default_save_keeps_fitted_state_and_refuses_a_newer_format(tmp_path
     header = tmp_path / "learner.json"
     header.write_text(json.dumps(json.loads(header.read_text()) | {"version": 2}))
     with pytest.raises(xbench.InputError, match=r"version 2.*upgrade"):
-        Keeper.load(tmp_path)
+        Recorder.load(tmp_path)
 
 
 def test_a_data_set_crosses_between_processes_whole():

@@ -7,11 +7,12 @@ import xbench
 from tests.support import easy_dataset
 from xbench import protocol
 from xbench.specs.parse import build_learner
-from xbench.testing import check_learner
+from xbench.testing import check_learner, problems
 from xbench_plugins.learners import xbench_learners
 
 PROGRAMS = {"command", "pecos"}  # they start a process for every call, so test_programs.py checks them once
-SPECS = [*(name for name in xbench_learners() if name not in PROGRAMS), "omikuji:style=bonsai"]
+NEURAL = {"embed", "zero-shot", "dual-encoder"}  # they download a model, so test_neural_learners.py checks them
+SPECS = [*(name for name in xbench_learners() if name not in PROGRAMS | NEURAL), "omikuji:style=bonsai"]
 pytestmark = pytest.mark.parametrize("spec", SPECS)
 
 
@@ -33,14 +34,15 @@ def test_it_ranks_or_declines_without_sparse_features(spec, features):
     try:
         ranking = fit(build_learner(spec), dataset, queries).rank(queries, 5)
     except xbench.Unsupported as reason:
-        assert features == "none" and "features" in str(reason)
+        assert "texts" in str(reason) or (features == "none" and "features" in str(reason))
     else:
         protocol.check(ranking, len(queries), dataset.label_space.size, spec)
         assert np.isfinite(ranking.scores[ranking.labels >= 0]).all()
 
 
 def test_neither_threads_nor_batches_change_its_ranking(spec):
-    learner, dataset = build_learner(spec), easy_dataset(rows=300, test_rows=40)
+    learner = build_learner(spec)
+    dataset = problems.easy() if learner.needs_text else easy_dataset(rows=300, test_rows=40)
     queries = protocol.trial(dataset, 50, 0).queries
     fitted = fit(learner, dataset, queries)
     whole = fitted.rank(queries, 3).labels
