@@ -155,6 +155,17 @@ def test_a_brief_report_is_one_page_and_one_figure_of_the_ranks(cli, suite, tmp_
             assert f"{variant} {place.mean_rank:.2f} {100 * place.share_of_best:.1f}" in figure
 
 
+def test_shared_cautions_are_said_once_and_merged_costs_are_left_out(cli, folder):
+    for seed in (0, 1):
+        data, costs = made.dataset(f"set{seed}", 40, seed=seed), {"fit_seconds": 2.0, "rank_seconds": 1.0}
+        made.add(folder, data, "ours", doubts=["Rows repeat."], **costs)
+        made.add(folder, data, "theirs", merged_from="elsewhere", **costs)
+    assert [overall_of(folder)[COLD].places[each].seconds for each in ("ours", "theirs")] == [6, None]
+    text = made.prose(cli("report")[1])
+    assert "Caution: On set0 and set1: Rows repeat." in text
+    assert "measured elsewhere are left out, for theirs" in text
+
+
 def test_csv_has_it_on_each_line(cli, suite):
     lines = made.csv_lines(cli("report", suite.path, "--format", "csv")[1], variant="quitter", reveal="0")
     place = overall_of(suite)[COLD].places["quitter"]

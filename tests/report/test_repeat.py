@@ -98,14 +98,17 @@ def test_a_suite_has_one_command_and_its_tuned_learners_another(folder):
 
 def test_a_named_variant_is_read_back_from_the_experiment_file(folder, tmp_path):
     data = made.dataset(test_rows=40)
-    specs = {"wide": "rff:learner=dismec,learner.C=2", "rff": "rff:learner=knn", made.HOSTILE[3]: "dismec:C=3"}
+    specs = {"rff: wide": "rff:learner=dismec,learner.C=2", "rff": "rff:learner=knn", made.HOSTILE[3]: "dismec:C=3"}
     for variant, spec in specs.items():
         made.add(folder, data, variant, learner=spec.partition(":")[0], spec=spec)
+    params = {"learner": "dismec", "learner.C": 4.0}
+    made.add(folder, data, "from Python", learner="rff", code="1", params=params)
     text = re.search(r"<<'END'\n(.*)\nEND\n", script_of(folder), re.DOTALL)[1]
-    assert tomllib.loads(text)["learners"].keys() == specs.keys()
+    assert tomllib.loads(text)["learners"].keys() == {*specs, "from Python"}
     (tmp_path / "repeat.toml").write_text(text, encoding="utf-8")
     learners = {variant.name: variant.learner for variant in read_experiment(tmp_path / "repeat.toml")[1]}
-    assert (learners["wide"].learner.C, learners[made.HOSTILE[3]].C) == (2, 3)
+    assert (learners["rff: wide"].learner.C, learners[made.HOSTILE[3]].C) == (2, 3)
+    assert learners["from Python"].learner.C == 4
     assert type(learners["rff"].learner).__name__ == "NearestNeighbours"
 
 

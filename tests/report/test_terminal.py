@@ -108,3 +108,10 @@ print_tables(folder, folder.results(), rich.get_console())
 print({{"pandas", "scipy.stats", "matplotlib", "jinja2", "numba"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("set()\n")
+
+
+def test_a_run_without_groups_resamples_those_of_an_earlier_run(folder):
+    made.add(folder, made.dataset(test_groups=[row // 4 for row in range(400)]), "earlier")
+    text = io.StringIO()
+    print_tables(folder, made.add(folder, made.dataset(), "later"), Console(file=text, width=200))
+    assert "resample the 100 groups" in text.getvalue()

@@ -70,6 +70,12 @@ def test_merged_costs_are_marked_and_not_compared(folder):
     assert {trace.variant for panel in chart.panels for trace in panel.traces} == {None, "ours"}
 
 
+def test_equal_figures_are_called_level(folder):
+    for variant in "ab":
+        made.add(folder, made.dataset(test_rows=40), variant, luck="same")
+    assert verdict.of(board_of(folder)).text.endswith("It is level with b.")
+
+
 def test_latency_and_gpu_costs(cli, folder):
     measured = {"latency_median_seconds": 0.00042, "latency_p99_seconds": 0.012, "gpu_memory_bytes": 3 * 10**9}
     made.add(folder, made.dataset(), "neural", fit_seconds=1.0, gpu_name="H100", **measured)

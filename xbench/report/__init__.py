@@ -15,6 +15,7 @@ from xbench.report.analysis.selection import Selection
 from xbench.report.render import terminal
 from xbench.results.folder import ResultsFolder
 from xbench.results.record import Result
+from xbench.results.superseded import grouped, table_id
 
 
 def print_tables(
@@ -34,10 +35,12 @@ def print_tables(
         metrics: The keys, such as "P@1", that the user asked for by name. By default, the headline metrics.
         rank_by: The key of the metric that decides the verdict. By default, PSP@5.
     """
-    boards = [
-        Leaderboard(folder, title, each, metrics or leading_keys(each), quick=True, rank_by=rank_by)
-        for title, each in by_dataset(results).items()
-    ]
+    # An earlier run may have stored groups of test rows, which then hold for this run's intervals too.
+    stored = grouped(folder.results(), table_id)
+    boards = []
+    for title, own in by_dataset(results).items():
+        keys, table = metrics or leading_keys(own), stored.get(table_id(own[0]), own)
+        boards.append(Leaderboard(folder, title, own, keys, quick=True, rank_by=rank_by, unfiltered=table))
     terminal.print_blocks(document.for_end_of_run(boards), console)
 
 

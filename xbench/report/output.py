@@ -12,7 +12,7 @@ from xbench.report import document
 from xbench.report.analysis.published import publication
 from xbench.report.analysis.selection import Selection
 from xbench.report.blocks import Block, Chapter, Chart, Document, Heading, RankChart
-from xbench.report.render import csv, html, latex, markdown, svg, terminal
+from xbench.report.render import csv, latex, markdown, terminal
 from xbench.report.sections import accuracy
 from xbench.results.folder import ResultsFolder
 from xbench.storage.atomic import atomic_write
@@ -72,6 +72,8 @@ class Output:
             self._text(text.getvalue())
 
     def _page(self, page: Document) -> None:
+        from xbench.report.render import html, svg  # Matplotlib is slow to import, and a table needs none
+
         if self.format != "markdown":
             self._text(html.render(page) if self.format == "html" else latex.render(page))
         elif self.file is None:

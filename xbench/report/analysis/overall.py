@@ -57,6 +57,7 @@ class Place:
     memory_bytes: float | None
     has_all_costs: bool
     is_transductive: bool
+    is_merged: bool
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,7 @@ def _overall(key: str, by_dataset: Sequence[Sequence[Contest]], entered: set[str
             memory_bytes=max(filter(None, map(MEMORY.of, results)), default=None),
             has_all_costs=len(times) == len(datasets),
             is_transductive=any(each.transductive for group in results for each in group),
+            is_merged=any(each.merged_from for group in results for each in group),
         )
     first, second, *_ = places
     lead = _record(every_contest, first, [second])

@@ -44,7 +44,9 @@ def result(boards: Sequence[Leaderboard], *, with_chart: bool = False) -> Iterat
     tables = [_table(track, overall) for track, overall in tracks.items()]
     if with_chart:
         panels = [*map(_panel, tables, tracks.values())][:_CHARTED_TRACKS]
-        caption = "Left is better. A mean rank past the dotted line is significantly behind the first."
+        caption = "Left is better."
+        if any(panel.significant_from for panel in panels):
+            caption += " A mean rank past the dotted line is significantly behind the first."
         yield RankChart("overall", caption, panels)
     yield from (table.without_blank_columns() for table in tables)
     yield Paragraph(_RULES, is_aside=True)
@@ -87,7 +89,10 @@ def _significance(overall: Overall) -> str:
 
 
 def _caveats(boards: Sequence[Leaderboard], tracks: Mapping[Track, Overall]) -> list[str]:
-    caveats = [f"On {board.title}: {caveat}" for board in boards for caveat in board.caveats]
+    caveats = [
+        f"On {listed(board.title for board in boards if caveat in board.caveats)}: {caveat}"
+        for caveat in dict.fromkeys(caveat for board in boards for caveat in board.caveats)
+    ]
     if len(caveats) > _MAX_CAVEATS:
         names = listed(board.title for board in boards if board.caveats)
         caveats = [f"The cautions beside the verdicts on {names} apply to this result too."]
@@ -114,6 +119,9 @@ def _table(track: Track, overall: Overall) -> Table:
     notes = []
     if any(place.is_transductive for place in overall.places.values()):
         notes.append(f"{TRANSDUCTIVE} Fitted with the test rows.")
+    merged = [variant for variant, place in overall.places.items() if place.is_merged]
+    if merged:
+        notes.append(f"Costs that were measured elsewhere are left out, for {listed(merged)}.")
     if overall.unplaced:
         notes.append(f"Not ranked, for lack of any complete result: {listed(overall.unplaced)}.")
     test = "sign test, at 5%" if len(rows) == 2 else "Friedman and Nemenyi tests, at 5%"

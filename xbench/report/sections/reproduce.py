@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from xbench.data.options import SEPARATOR_NAMES, SEPARATOR_OPTIONS, flag
-from xbench.protocol import Level
 from xbench.registry.discovery import registry
 from xbench.report.analysis.leaderboard import Leaderboard
 from xbench.report.analysis.metric_keys import families, k_of
@@ -43,9 +42,10 @@ def how_to_repeat(boards: Sequence[Leaderboard]) -> Iterator[Block]:
     results = [result for board in boards for result in board.results]
     own = [result for result in results if _was_run_here(result)]
     old = [result for result in own if not result.code and not result.spec]
+    whole = [board for board in boards if not board.results[0].folds]  # each fold has a fingerprint of its own
     installed = registry().names("learners")
     facts = {
-        "Data fingerprints": ", ".join(f"{board.title} {board.results[0].fingerprint}" for board in boards),
+        "Data fingerprints": ", ".join(f"{board.title} {board.results[0].fingerprint}" for board in whole),
         "Given from Python, so -d needs their files": listed(b.title for b in boards if not _latest_named(b).source),
         "Versions": _distinct(result.versions for result in own),
         "Hardware": _distinct(result.hardware for result in own),
@@ -109,11 +109,9 @@ def _runs(board: Leaderboard) -> Iterator[_Run]:
 def _options(board: Leaderboard, results: Sequence[Result], depth: int) -> dict[str, Any]:
     """Return the flags that give these results, with the report's metrics."""
     newest = max(results, key=lambda result: result.recorded_at)
-    levels: list[Level] = [level for level in board.levels if any(result.reveal == level for result in results)]
+    levels = [level for level in board.levels if any(result.reveal == level for result in results)]
     ks = sorted({k_of(key) for key in board.keys})
-    metrics = [
-        each for name, keys in families(board.keys).items() for each in ([name] if len(keys) == len(ks) else keys)
-    ]
+    metrics = [name if len(keys) == len(ks) else _commas(keys) for name, keys in families(board.keys).items()]
     # A skipped or failed result records no threads.
     threads = max(result.threads or 0 for result in results) or max(result.threads or 0 for result in board.results)
     options = {
@@ -134,23 +132,27 @@ def _learner(result: Result) -> _Learner:
     """Use the spec that the user gave. A record without one has all its parameters spelled out."""
     if result.spec:
         name, settings = parse_spec(result.spec)
-        keeps_its_name = result.variant == result.spec or parse_spec(result.variant) == (result.learner, settings)
+        keeps_its_name = result.variant in (result.spec, _spec(result.learner, dict(sorted(settings.items()))))
         argument = result.spec if keeps_its_name else None
     else:
-        name, settings = result.learner, result.params
-        spelled = (f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in settings.items())
-        argument = None if result.code else f"{name}:{_commas(spelled)}".removesuffix(":")
-    entries = {key: value for key, value in settings.items() if value is not None}
+        name = result.learner
+        settings = {key: each if isinstance(each, str) else json.dumps(each) for key, each in result.params.items()}
+        argument = None if result.code else _spec(name, settings)
     if name != result.variant:
-        wrapped = f":learner={entries.pop('learner')}" if "learner" in entries else ""
-        entries = {"learner": name + wrapped, **entries}
-    inline = ", ".join(f"{_toml(key)} = {_toml(value)}" for key, value in entries.items())
+        # The key `learner` names the variant's own learner, so one that it wraps goes inside that name.
+        wrapped = {"learner": settings.pop("learner")} if "learner" in settings else {}
+        settings = {"learner": _spec(name, wrapped), **settings}
+    inline = ", ".join(f"{_toml(key)} = {_toml(value)}" for key, value in settings.items())
     return _Learner(argument, f"learners.{_toml(result.variant)} = {{{inline}}}")
 
 
-def _toml(value: Any) -> str:
-    """JSON's strings, numbers and lists are TOML's too."""
-    return printable(json.dumps(value, ensure_ascii=False))
+def _spec(name: str, settings: Mapping[str, str]) -> str:
+    return f"{name}:{_commas(f'{key}={value}' for key, value in settings.items())}".removesuffix(":")
+
+
+def _toml(text: str) -> str:
+    """A string in JSON is one in TOML too."""
+    return printable(json.dumps(text, ensure_ascii=False))
 
 
 def _was_run_here(result: Result) -> bool:

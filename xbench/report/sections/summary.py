@@ -18,10 +18,11 @@ def description(board: Leaderboard) -> Iterator[Block]:
     """Yield a line with the data set's size."""
     result = board.results[0]
     shape = result.shape
-    text = f"In fold {result.fold + 1} of {result.folds}: " if result.fold is not None else ""
-    text += (
-        f"{shape['train_rows']:,} training and {counted(shape['test_rows'], 'test row')}, "
-        f"{counted(shape['features'], 'feature')}, {counted(shape['labels'], 'label')}; "
+    rows = f"{shape['train_rows']:,} training and {counted(shape['test_rows'], 'test row')}"
+    if result.fold is not None:
+        rows = f"{counted(board.test_rows, 'test row')} in {result.folds} folds. Fold {result.fold + 1} has {rows}"
+    text = (
+        f"{rows}, {counted(shape['features'], 'feature')}, {counted(shape['labels'], 'label')}; "
         f"{'filter applied' if result.filtered else 'no filter'}."
     )
     yield Paragraph(text, is_aside=True)

@@ -46,14 +46,18 @@ def _lead(column: Standings) -> str:
     if runner_up.p_value is not None:
         # The interval is for this pair alone, so without these words the two could seem to disagree.
         evidence.append(p_statement(runner_up.p_value) + ", corrected for all pairs" * (len(column) > 2))
-    if runner_up.mark == "best":
+    is_level = runner_up.mark == "best"
+    if is_level:
         text = f"It is level with {second}"
     else:
         text = f"It is {percent(abs(column[best].value - runner_up.value))} points ahead of {second}"
         text += f" ({'; '.join(evidence)})" if evidence else ""
     others = list(column)[1:]
-    if _ties(column):
-        return f"{text}, and cannot be told apart from {listed(_ties(column), most=4)}."
+    ties = [variant for variant in _ties(column) if not (variant == second and is_level)]
+    if ties:
+        return f"{text}, and cannot be told apart from {listed(ties, most=4)}."
+    if is_level:
+        return f"{text}."
     untested = [variant for variant in others if column[variant].p_value is None]
     if untested:
         return f"{text}, though its lead over {listed(untested, most=4)} could not be tested."
