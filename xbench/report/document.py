@@ -91,7 +91,9 @@ def for_page(
         with_controls: Whether to include the figures behind the HTML page's controls.
         brief: Whether to give each data set only its verdict, headline table and costs.
     """
-    opening = [verdict.of(boards[0])] if len(boards) == 1 else list(overall.result(boards, with_chart=with_charts))
+    opening = list(overall.result(boards, with_chart=with_charts))
+    if len(boards) == 1:
+        opening.append(verdict.of(boards[0]))
     if with_controls:
         opening += explorer.of(boards)
     chapters: dict[str, Chapter] = {}

@@ -61,7 +61,8 @@ def rows_with_unseen_labels(board: Leaderboard) -> int:
         InputError: If the stored data set is missing or damaged.
     """
     datasets = map(board.folder.dataset, {result.fingerprint for result in board.results})  # one for each fold
-    return sum(np.count_nonzero(each.test_labels @ (each.label_counts == 0).astype(np.float32)) for each in datasets)
+    unseen = (each.test_labels @ (each.label_counts == 0).astype(np.float32) for each in datasets)
+    return sum(int(np.count_nonzero(by_row)) for by_row in unseen)
 
 
 def frequency_bins(label_counts: NDArray[np.int64], truth: csr_array) -> Bins:

@@ -149,12 +149,12 @@ def _draw_ranks(axes: Axes, panel: RankPanel) -> None:
 def _write_rows(axes: Axes, panel: RankPanel, left: float, right: float) -> None:
     """Write each row's name from `left`, and its cells from `right`, both in inches."""
     on_rows = blended_transform_factory(axes.figure.dpi_scale_trans, axes.transData)
-    style: dict[str, Any] = {"transform": on_rows, "va": "center", "size": 9}
+    style: dict[str, Any] = {"transform": on_rows, "va": "center"}
     ends = [right + _COLUMN * (position + 1) for position in range(len(panel.table.columns))]
     for x, column in zip(ends, panel.table.columns, strict=True):
-        axes.text(x, -1, column.heading, ha="right", color=_QUIET, **style | {"size": 8.5})
+        axes.text(x, -1, column.heading, ha="right", color=_QUIET, size=8.5, **style)
     for y, row in enumerate(panel.table.rows):
-        style |= {"color": _INK, "weight": "bold" if row.cells[0].mark == "best" else "normal"}
+        style |= {"size": 9, "color": _INK, "weight": "bold" if row.cells[0].mark == "best" else "normal"}
         axes.text(left + _MARGIN, y, _shortened(row.name, _LONGEST_ROW_NAME), **style)
         for x, cell in zip(ends, row.cells, strict=True):
             axes.text(x, y, cell.text, ha="right", **style)

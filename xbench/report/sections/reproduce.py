@@ -167,7 +167,7 @@ def _latest_named(board: Leaderboard) -> Result:
 
 
 def _reading_flags(data: Result) -> tuple[str, ...]:
-    options = data.read_options | {"propensity_a": data.propensity_a, "propensity_b": data.propensity_b}
+    options: dict[str, Any] = data.read_options | {"propensity_a": data.propensity_a, "propensity_b": data.propensity_b}
     flags = []
     for name, value in options.items():
         if isinstance(value, bool):
