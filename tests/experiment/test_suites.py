@@ -49,6 +49,13 @@ def test_a_copy_of_the_same_shape_with_other_labels_is_passed_over(suite, server
     assert server.asked == ["/good"] and suite.pending_download("small") is None
 
 
+def test_a_copy_with_other_validation_rows_is_passed_over(suite, tmp_path):
+    copy = write_copy(tmp_path / "data/small")
+    (copy / "valid.txt").write_text(FILES["Tiny/test.txt"])
+    assert xbench.load_dataset(copy).fingerprint == suite.datasets["small"]
+    assert suite.load("small").validation is None
+
+
 def test_other_data_than_the_suites_is_refused(server):
     server.offer("/good", extra='fingerprint = "abc"')
     for name, fingerprint in [("tiny", "abc"), ("synthetic:rows=30,labels=10", "def")]:

@@ -115,7 +115,8 @@ def _stored_datasets() -> Iterator[tuple[str, str]]:
     local = sorted(path.name for path in Path(home).iterdir() if path.is_dir()) if home and Path(home).is_dir() else []
     yield from ((name, "In $XBENCH_DATA.") for name in local)
     for entry in (catalogue.entry(name) for name in catalogue.names() if name not in local):
-        how = "to be downloaded by hand" if entry.manual else "downloaded on first use"
+        automatic = "built on first use" if entry.recipe else "downloaded on first use"
+        how = "to be downloaded by hand" if entry.manual else automatic
         yield entry.name, f"{entry.title}, {how}."
 
 

@@ -38,9 +38,11 @@ class Entry:
     title: str
     """The name as published tables spell it."""
     credit: str
-    licence: str = "not recorded here"
+    licence: str = "not recorded; ask its makers"
     fingerprint: str | None = None
     """Where known, the fingerprint that it has when read with no options."""
+    validation_rows: int = 0
+    """The fingerprint does not cover these rows, so a suite counts them."""
     shape: dict[str, int]
     """`train_rows`, `test_rows`, `features` and `labels`, where known."""
     shape_tolerance: float = 0.0

@@ -1,6 +1,5 @@
 """From a catalogue name to a checked data set: the user's own copy, an earlier download, or each mirror in turn."""
 
-import contextlib
 import hashlib
 import logging
 import os
@@ -71,13 +70,16 @@ def load_exact(wanted: Entry, local_name: str) -> Dataset:
 
 
 def exact_copy(wanted: Entry, local_name: str) -> Dataset | None:
-    """Return the data set in `$XBENCH_DATA/local_name`, if it has the entry's fingerprint."""
+    """Return the data set in `$XBENCH_DATA/local_name`, if it has the entry's fingerprint and validation rows."""
     path = _local_path(local_name)
-    with contextlib.suppress(InputError):
-        dataset = read_path(path, {}) if path else None
-        if dataset and dataset.fingerprint == wanted.fingerprint:
-            return dataset
-    return None
+    if path is None:
+        return None
+    try:
+        dataset = read_path(path, {})
+    except InputError:
+        return None
+    validation_rows = 0 if dataset.validation is None else len(dataset.validation)
+    return dataset if (dataset.fingerprint, validation_rows) == (wanted.fingerprint, wanted.validation_rows) else None
 
 
 def pending_download(name: str, use_local: bool = True) -> str | None:
