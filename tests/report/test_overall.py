@@ -128,6 +128,21 @@ def test_the_same_rows_with_other_propensities_are_not_another_data_set(folder):
     assert overall_of(folder) == {}
 
 
+def test_versions_of_one_file_count_once(cli, folder):
+    def add(name, seed, source, skills):
+        for variant, skill in zip("ab", skills, strict=True):
+            made.add(folder, made.dataset(name, 40, seed=seed), variant, skill, source=source)
+
+    add("edited", 0, "edited.csv", (3, 0))
+    add("edited", 1, "edited.csv", (0, 3))
+    assert overall_of(folder) == {}
+    add("edited", 2, "other/edited.csv", (0, 3))
+    assert (overall_of(folder)[COLD].datasets, overall_of(folder)[COLD].places["b"].mean_rank) == (2, 1)
+    text = made.prose(cli("report")[1])
+    assert f"leaves out edited [{made.dataset(test_rows=40).fingerprint[:8]}]." in text
+    assert "The data sets called edited count as independent." in text
+
+
 def test_a_data_set_that_recorded_other_metrics_is_scored_for_the_deciding_one(folder):
     for seed, keys in enumerate([made.KEYS, made.KEYS, ["R@3"]]):
         for skill, variant in enumerate("ab"):

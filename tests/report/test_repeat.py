@@ -112,6 +112,13 @@ def test_a_named_variant_is_read_back_from_the_experiment_file(folder, tmp_path)
     assert type(learners["rff"].learner).__name__ == "NearestNeighbours"
 
 
+def test_it_keeps_the_groups_that_an_earlier_run_gave(folder):
+    grouped = made.dataset(test_rows=40, test_groups=[row // 2 for row in range(40)])
+    made.add(folder, grouped, "earlier", source="t.csv", read_options={"group_column": "shop"})
+    made.add(folder, made.dataset(test_rows=40), "later", source="t.csv")
+    assert "--group-column shop" in script_of(folder)
+
+
 def test_results_made_elsewhere_stay_out_of_the_command(cli, folder):
     data = made.dataset(test_rows=40)
     made.add(folder, data, "knn", spec="knn")

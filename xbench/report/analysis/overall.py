@@ -84,16 +84,15 @@ def overall_results(boards: Sequence[Leaderboard]) -> dict[Track, Overall]:
 
     The metric is the one that decides most of the leaderboards' verdicts.
     """
+    boards = newest_versions(boards)
     deciding = Counter(board.headline[-1] for board in boards if board.leaders)
     if deciding.total() < 2:
         return {}
     ((key, _),) = deciding.most_common(1)
     entered: dict[Track, set[str]] = defaultdict(set)
-    # By fingerprint, so that the same rows under two sets of propensities count once.
     contests: dict[Track, dict[str, list[Contest]]] = defaultdict(lambda: defaultdict(list))
     for board in boards:
         scored = board if key in board.keys else board.with_keys([key])
-        dataset, _, _ = table_id(board.results[0])
         for level in board.levels:
             entrants = defaultdict(list)
             for variant in board.by_variant:
@@ -101,10 +100,24 @@ def overall_results(boards: Sequence[Leaderboard]) -> dict[Track, Overall]:
             for track, variants in entrants.items():
                 if track is not None:
                     entered[track].update(variants)
-                    contests[track][dataset].append(_contest(scored, level, key, variants))
+                    contests[track][board.title].append(_contest(scored, level, key, variants))
     tracks = sorted(contests, key=lambda track: (track.is_tuned, track.is_warm))
     found = {track: _overall(key, list(contests[track].values()), entered[track]) for track in tracks}
     return {track: overall for track, overall in found.items() if overall}
+
+
+def newest_versions(boards: Sequence[Leaderboard]) -> list[Leaderboard]:
+    """Of the leaderboards that share a source or a fingerprint, keep the one that was run last.
+
+    Edits, splits or propensities of one data set are not independent evidence, and would make a lead look significant.
+    """
+    kept, seen = set(), set()
+    for board in sorted(boards, key=lambda board: max(each.recorded_at for each in board.results), reverse=True):
+        names = {table_id(board.results[0])[0], *filter(None, (result.source for result in board.results))}
+        if not names & seen:
+            kept.add(board.title)
+        seen |= names
+    return [board for board in boards if board.title in kept]
 
 
 def track_of(board: Leaderboard, variant: str, level: Level) -> Track | None:

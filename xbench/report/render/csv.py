@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from xbench.report.analysis.leaderboard import Leaderboard
-from xbench.report.analysis.overall import Overall, Place, Track, overall_results, track_of
+from xbench.report.analysis.overall import Overall, Place, Track, newest_versions, overall_results, track_of
 from xbench.report.analysis.published import Publication
 from xbench.results.record import Result
 from xbench.util.text import printable
@@ -34,7 +34,8 @@ def of_boards(boards: Sequence[Leaderboard]) -> str:
         for track, overall in overall_results(boards).items()
         for variant, place in overall.places.items()
     }
-    return _render(line for board in boards for line in _board_lines(board, places))
+    ranked = newest_versions(boards)
+    return _render(line for board in boards for line in _board_lines(board, places if board in ranked else {}))
 
 
 def of_publication(name: str, publication: Publication) -> str:

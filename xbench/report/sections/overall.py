@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from xbench.report.analysis.leaderboard import Leaderboard
-from xbench.report.analysis.overall import Overall, Place, Track, overall_results
+from xbench.report.analysis.overall import Overall, Place, Track, newest_versions, overall_results
 from xbench.report.blocks import (
     TRANSDUCTIVE,
     Block,
@@ -17,6 +17,7 @@ from xbench.report.blocks import (
     Verdict,
 )
 from xbench.report.formatting import counted, listed, p_statement, precise_seconds, seconds, size
+from xbench.results.superseded import grouped
 
 _MAX_CAVEATS = 4
 _FEW_DATASETS = 5
@@ -88,7 +89,8 @@ def _significance(overall: Overall) -> str:
     return f"The learners differ {test}, but {overall.datasets} data sets cannot separate it from {rivals}."
 
 
-def _caveats(boards: Sequence[Leaderboard], tracks: Mapping[Track, Overall]) -> list[str]:
+def _caveats(every_board: Sequence[Leaderboard], tracks: Mapping[Track, Overall]) -> list[str]:
+    boards = newest_versions(every_board)
     caveats = [
         f"On {listed(board.title for board in boards if caveat in board.caveats)}: {caveat}"
         for caveat in dict.fromkeys(caveat for board in boards for caveat in board.caveats)
@@ -96,6 +98,12 @@ def _caveats(boards: Sequence[Leaderboard], tracks: Mapping[Track, Overall]) -> 
     if len(caveats) > _MAX_CAVEATS:
         names = listed(board.title for board in boards if board.caveats)
         caveats = [f"The cautions beside the verdicts on {names} apply to this result too."]
+    older = [board.title for board in every_board if board not in boards]
+    if older:
+        caveats.append(f"Only the version of a data set that was run last counts, so this leaves out {listed(older)}.")
+    namesakes = grouped((board.results[0] for board in boards), lambda result: result.dataset)
+    for name in (name for name, alike in namesakes.items() if len(alike) > 1):
+        caveats.append(f"The data sets called {name} count as independent. If they are not, choose one with -d.")
     most = max(overall.datasets for overall in tracks.values())
     if most < _FEW_DATASETS:
         caveats.insert(0, f"With {most} data sets, a test across them can show little. See the wins, ties and losses.")

@@ -162,8 +162,14 @@ def _was_run_here(result: Result) -> bool:
 
 
 def _latest_named(board: Leaderboard) -> Result:
-    """A data set may have been read from several paths. The latest is the most likely to still exist."""
-    return max(board.results, key=lambda each: (_was_run_here(each), each.source is not None, each.recorded_at))
+    """Return the result whose way of reading the data to repeat.
+
+    Groups of test rows hold for the whole table, whichever run gave them. The latest path most likely still exists.
+    """
+    return max(
+        board.results,
+        key=lambda each: (_was_run_here(each), bool(each.source), bool(each.groups), each.recorded_at),
+    )
 
 
 def _reading_flags(data: Result) -> tuple[str, ...]:
