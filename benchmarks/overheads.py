@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -61,6 +62,23 @@ def scoring(bench: Bench) -> None:
         median_seconds(napkinxc, 3),
     )
     show([{"s": ours, "napkinxc.metrics s": theirs, "speed-up": theirs / ours}])
+
+
+def first_run_seconds(bench: Bench, tree: Path | None = None) -> float:
+    """The elapsed time of a bare `xbench run` in an empty folder, with empty caches and MLflow on.
+
+    `tree` is a checkout of the version to run. By default it is this one.
+    """
+    folder = Path(tempfile.mkdtemp(dir=bench.scratch))
+    tree = (tree or Path(xbench.__file__).parents[1]).resolve()
+    environment = os.environ | {
+        "XBENCH_CACHE": str(folder / "cache"),
+        "PYTHONPATH": os.pathsep.join([str(tree), str(tree / "plugins")]),
+    }
+    command = [sys.executable, "-m", "xbench", "run"]
+    return median_seconds(
+        lambda: subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True), 1
+    )
 
 
 def startup(bench: Bench) -> None:

@@ -76,7 +76,7 @@ def _executor(settings: Settings, cancel: threading.Event) -> contextlib.Abstrac
         for gpu in settings.gpus:
             if read_gpu(gpu) is None:
                 logger.warning("nvidia-smi finds no GPU %d, so a learner that uses cuda:%d may fail", gpu, gpu)
-        return contextlib.nullcontext(LocalExecutor(settings.jobs_at_once, cancel.is_set, settings.gpus))
+        return contextlib.closing(LocalExecutor(settings.jobs_at_once, cancel.is_set, settings.gpus))
     from xbench.runner.dask.executor import ClusterExecutor
 
     return contextlib.closing(ClusterExecutor(settings, cancel))

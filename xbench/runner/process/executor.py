@@ -24,7 +24,7 @@ from xbench.runner.job import Answer, Job, Listener
 from xbench.runner.process.gpu import GpuMonitor
 from xbench.runner.process.handle import Failure, LearnerProcess
 from xbench.runner.process.isolation import FolderSnapshot
-from xbench.runner.process.precompile import Precompiler
+from xbench.runner.process.lookahead import Lookahead
 from xbench.runner.process.resources import hardware, usable_cores
 from xbench.storage.atomic import replace_folder, write_json
 
@@ -42,7 +42,7 @@ class LocalExecutor:
         self, slots: int, cancelled: Callable[[], bool], gpus: Sequence[int] = (), place: str = "this machine"
     ) -> None:
         self.slots, self._cancelled, self._place = slots, cancelled, place
-        self._precompiler = Precompiler([], cancelled)
+        self._lookahead = Lookahead([], cancelled)
         self._free_gpus: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         for gpu in gpus or [None] * slots:
             self._free_gpus.put(gpu)
@@ -52,7 +52,11 @@ class LocalExecutor:
 
     def expect(self, jobs: Sequence[tuple[Job, Dataset]]) -> None:
         if self.slots == 1:  # otherwise no core is idle, and another job's fit would be disturbed
-            self._precompiler = Precompiler(jobs, self._cancelled)
+            self._lookahead.close()
+            self._lookahead = Lookahead(jobs, self._cancelled)
+
+    def close(self) -> None:
+        self._lookahead.close()
 
     def execute(self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener) -> None:
         files.note(f"--- {time.strftime('%F %T')}: {job.name} on {dataset.name}, seed {job.seed}")
@@ -62,10 +66,10 @@ class LocalExecutor:
             for level in job.levels:
                 listener.answer(Answer(level, "failed", f"{self._place} {mismatch}"))
             return
-        self._precompiler.skip(job)
+        self._lookahead.begin(job)
         gpu = self._free_gpus.get()
         try:
-            _Execution(job, dataset, files, listener, gpu, self._precompiler).run(self._cancelled)
+            _Execution(job, dataset, files, listener, gpu, self._lookahead).run(self._cancelled)
         finally:
             self._free_gpus.put(gpu)
             shutil.rmtree(files.scratch, ignore_errors=True)
@@ -79,10 +83,10 @@ class _Execution:
     process: LearnerProcess
 
     def __init__(
-        self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener, gpu: int | None, precompiler: Precompiler
+        self, job: Job, dataset: Dataset, files: JobFiles, listener: Listener, gpu: int | None, lookahead: Lookahead
     ) -> None:
         self.job, self.dataset, self.files, self.listener, self.gpu = job, dataset, files, listener, gpu
-        self.precompiler = precompiler
+        self.lookahead = lookahead
         self.limit = job.limits.seconds or math.inf
         self.pending = list(job.levels)
         self.may_retry = False
@@ -98,9 +102,10 @@ class _Execution:
         if self.job.force:
             shutil.rmtree(self.files.workdir, ignore_errors=True)
         while self.pending:
+            connection = self.lookahead.connect(self.files.log, self.job.threads)
             with (
+                LearnerProcess(connection, self.files.log, self.job.limits, self.listener, cancelled) as process,
                 contextlib.closing(GpuMonitor(self.gpu)) as self.gpu_monitor,
-                LearnerProcess(self.files.log, self.job.threads, self.job.limits, self.listener, cancelled) as process,
             ):
                 self.process = process
                 try:
@@ -168,11 +173,11 @@ class _Execution:
             device="cpu" if self.gpu is None else f"cuda:{self.gpu}",
             workdir=str(self.files.workdir.resolve()),
         )
-        self.process.on_compiling = self.precompiler.start
+        self.process.on_compiling = self.lookahead.compile
         try:
             measured = self.process.request("warm_up", self.limit + 2, workdir=str(warm_up_folder.resolve()))
         finally:
-            self.precompiler.finish()
+            self.lookahead.wait()
         return {**measured, "hardware": hardware()}
 
     def _fit(self) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import selectors
 import signal
 import socket
 import subprocess
@@ -40,26 +41,15 @@ class Failure(Exception):
         self.status, self.reason = status, reason
 
 
-class LearnerProcess:
-    """Leaving a `with` block ends the process and all that it started."""
+class Connection:
+    """A new worker process, under its supervisor. It has no learner yet."""
 
-    def __init__(
-        self, log: Path, threads: int, limits: Limits, listener: Listener, cancelled: Callable[[], bool]
-    ) -> None:
-        self.peak_bytes = 0
-        """The most memory that the process and its descendants were seen to hold. The caller may reset it."""
-        self.exit_reason: Failure | Cancelled | None = None
-        self.on_compiling: Callable[[], None] = lambda: None
-        self._log, self._limits, self._listener, self._cancelled = log, limits, listener, cancelled
-        self._deadline = math.inf
-        self._threads = threads
-        self._compiling = False
-        self._waiting_pid: int | None = None
-        self._closing = threading.Event()
+    def __init__(self, log: Path, threads: int) -> None:
+        self.threads = threads
         ours, theirs = socket.socketpair()
         with ours, theirs, log.open("ab") as output:
-            self._requests, self._replies = ours.makefile("wb"), ours.makefile("rb")
-            self._supervisor = Child(
+            self.requests, self.replies = ours.makefile("wb"), ours.makefile("rb")
+            self.supervisor = Child(
                 "xbench.runner.process.supervisor",
                 theirs.fileno(),
                 stdout=output,
@@ -67,13 +57,49 @@ class LearnerProcess:
                 pass_fds=[theirs.fileno()],
                 env=_environment(threads),
             )
+
+    def wait_until_ready(self, seconds: float) -> bool:
+        """Whether the worker has finished its imports and greeted us, or has exited, within this time."""
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.replies, selectors.EVENT_READ)
+            return bool(selector.select(seconds))
+
+    def close(self) -> None:
+        self.supervisor.stop(grace_seconds=None)  # it needs time to kill the learner's descendants
+        for stream in (self.requests, self.replies):
+            with contextlib.suppress(OSError):
+                stream.close()
+
+
+class LearnerProcess:
+    """Leaving a `with` block ends the process and all that it started."""
+
+    def __init__(
+        self, connection: Connection, log: Path, limits: Limits, listener: Listener, cancelled: Callable[[], bool]
+    ) -> None:
+        self.peak_bytes = 0
+        """The most memory that the process and its descendants were seen to hold. The caller may reset it."""
+        self.exit_reason: Failure | Cancelled | None = None
+        self.on_compiling: Callable[[], None] = lambda: None
+        self._log, self._limits, self._listener, self._cancelled = log, limits, listener, cancelled
+        self._deadline = math.inf
+        self._connection, self._supervisor = connection, connection.supervisor
+        self._compiling = False
+        self._waiting_pid: int | None = None
+        self._closing = threading.Event()
         self._watchdog = threading.Thread(target=self._watch, daemon=True)
         self._watchdog.start()
 
     def start(self, code: Code, seed: int, seconds: float) -> None:
         """Build the learner in the process."""
         self.request(
-            "start", seconds, code=code, search_path=list(map(str, sys.path)), seed=seed, threads=self._threads
+            "start",
+            seconds,
+            code=code,
+            search_path=list(map(str, sys.path)),
+            seed=seed,
+            threads=self._connection.threads,
+            log=str(self._log.absolute()),
         )
 
     def request(self, name: str, seconds: float, **arguments: Any) -> Any:
@@ -82,11 +108,13 @@ class LearnerProcess:
             raise self.exit_reason
         self._deadline = time.monotonic() + seconds
         try:
-            self._exchange(messages.send, self._requests, (name, arguments))
+            self._exchange(messages.send, self._connection.requests, (name, arguments))
             while True:
-                match self._exchange(messages.receive, self._replies):
+                match self._exchange(messages.receive, self._connection.replies):
                     case "ok", reply:
                         return reply
+                    case "ready", _:
+                        pass
                     case "progress", (done, total):
                         self._listener.progress("fitting", done, total)
                     case "point", (step, values):
@@ -115,9 +143,7 @@ class LearnerProcess:
     def __exit__(self, *details: object) -> None:
         self._closing.set()
         self._watchdog.join()
-        for stream in (self._requests, self._replies):
-            with contextlib.suppress(OSError):
-                stream.close()
+        self._connection.close()
 
     def _exchange(self, operation: Callable[..., Any], *arguments: Any) -> Any:
         try:
@@ -146,7 +172,7 @@ class LearnerProcess:
             # A process that waits for its fork holds the same pages as the fork does.
             working = [process for process in descendants if process.pid != self._waiting_pid]
             self.exit_reason = self.exit_reason or self._exceeded_limit(_resident_bytes(working))
-        self._supervisor.stop(grace_seconds=None)  # it needs time to kill the learner's descendants
+        self._supervisor.stop(grace_seconds=None)  # which also ends the wait for a reply
 
     def _exceeded_limit(self, resident: int) -> Failure | Cancelled | None:
         self.peak_bytes = max(self.peak_bytes, resident)

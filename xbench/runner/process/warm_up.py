@@ -1,6 +1,7 @@
 """An untimed fit on a few rows, so that imports and compilation stay out of a learner's times."""
 
 import contextlib
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from copy import deepcopy
@@ -66,8 +67,13 @@ def watching_compiler(notify: Callable[[bool], None]) -> Iterator[None]:
             if self.depth == 0:
                 notify(False)
 
-    with event.install_listener("numba:compile", Watcher()):
-        yield
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)  # the compiler makes millions of objects, and would spend a tenth of its time on this
+    try:
+        with event.install_listener("numba:compile", Watcher()):
+            yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _label_subset(space: LabelSpace, labels: np.ndarray) -> LabelSpace:

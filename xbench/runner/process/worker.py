@@ -40,6 +40,7 @@ class Worker:
         self._last_progress = 0.0
 
     def serve(self) -> None:
+        self._send("ready", None)
         while True:
             request, arguments = messages.receive(self._requests)
             try:
@@ -51,7 +52,10 @@ class Worker:
                 status = "out-of-memory" if isinstance(error, MemoryError) else "failed"
                 self._send(status, f"{type(error).__name__}: {' '.join(str(error).split())[:500]}")
 
-    def start(self, code: Code, search_path: list[str], seed: int, threads: int) -> None:
+    def start(self, code: Code, search_path: list[str], seed: int, threads: int, log: str) -> None:
+        with Path(log).open("ab") as file:  # a process that was started ahead of its job had no log
+            os.dup2(file.fileno(), 1)
+            os.dup2(file.fileno(), 2)
         sys.path += [folder for folder in search_path if folder not in sys.path]
         self._packages = code.packages
         # Built again, so that a `__post_init__` that uses the seed gets the run's.
