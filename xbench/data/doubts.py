@@ -77,15 +77,16 @@ def revealing_rows(test_labels: csr_array, known: csr_array | None, level: Level
 
 def row_hashes(matrix: csr_array | NDArray[np.float32]) -> NDArray[np.uint64]:
     """A hash of each row, which is 0 for an empty one. Integer sums are exact, so equal rows always agree."""
-    weights = mix(np.arange(matrix.shape[1], dtype=np.uint64))
     hashes = np.empty(matrix.shape[0], np.uint64)
     for start in range(0, len(hashes), _BLOCK_ROWS):
         block = matrix[start : start + _BLOCK_ROWS]
         if isinstance(block, csr_array):
-            bits = csr_array((_bits(block.data), block.indices, block.indptr), shape=block.shape)
-            hashes[start : start + _BLOCK_ROWS] = bits @ weights
+            # The cost follows the non-zeros, and not the width, which a header can set to millions.
+            sums = np.zeros(block.nnz + 1, np.uint64)
+            np.cumsum(_bits(block.data) * mix(block.indices.astype(np.uint64)), out=sums[1:])
+            hashes[start : start + _BLOCK_ROWS] = np.diff(sums[block.indptr])
         else:
-            hashes[start : start + _BLOCK_ROWS] = _bits(block) @ weights
+            hashes[start : start + _BLOCK_ROWS] = _bits(block) @ mix(np.arange(block.shape[1], dtype=np.uint64))
     return hashes
 
 
@@ -124,8 +125,10 @@ def _leaked_labels(train: Rows) -> dict[int, int]:
 
 def _indicators(features: csr_array) -> tuple[csr_array, NDArray[np.int64]]:
     """Yes-or-no columns, and the feature that each is from: is it positive, and in a table, has it a given value?"""
-    indicators = csr_array(features > 0, dtype=np.float32)
-    columns = np.arange(features.shape[1])
+    columns, places = np.unique(features.indices, return_inverse=True)
+    is_positive = (features.data > 0).astype(np.float32)
+    indicators = csr_array((is_positive, places, features.indptr.copy()), (features.shape[0], len(columns)))
+    indicators.eliminate_zeros()
     if 0 < features.shape[1] <= _MOST_TABLE_COLUMNS:
         cells = features.indices.astype(np.uint64) << np.uint64(32) | _bits(features.data)
         distinct, ids = np.unique(cells, return_inverse=True)

@@ -38,19 +38,22 @@ class TfIdf:
         if not any(map(split_words, texts)):
             raise InputError("the training texts hold no words; name the columns of text with --text-columns")
         found, counts = count_words(texts)
-        alphabetical = np.array(sorted(range(len(found)), key=found.__getitem__))
-        frequency = np.bincount(counts.indices, minlength=len(found))[alphabetical]
+        frequency = np.bincount(counts.indices, minlength=len(found))
         least = 1 if keep_rare or len(texts) < _FEW_TEXTS else min(2, frequency.max())
-        commonest = np.argsort(-frequency, kind="stable")[:MAX_WORDS]
-        kept = np.sort(commonest[frequency[commonest] >= least])
+        alphabetical = np.array(sorted(np.flatnonzero(frequency >= least).tolist(), key=found.__getitem__))
+        commonest = np.argsort(-frequency[alphabetical], kind="stable")[:MAX_WORDS]
+        kept = alphabetical[np.sort(commonest)]
         idf = 1 + np.log((1 + len(texts)) / (1 + frequency[kept]))
-        fitted = cls([found[word] for word in alphabetical[kept].tolist()], idf.astype(np.float32))
-        return fitted, fitted._from_counts(found, counts)
+        fitted = cls([found[word] for word in kept.tolist()], idf.astype(np.float32))
+        columns = np.full(len(found), -1, np.int32)
+        columns[kept] = np.arange(len(kept))
+        return fitted, fitted._from_counts(counts, columns)
 
     def transform(self, texts: Sequence[str]) -> csr_array:
-        if len(texts) == 1:
-            return self._transform_one(texts[0])
-        return self._from_counts(*count_words(texts)) if len(texts) else empty(0, len(self.vocabulary))
+        if len(texts) <= 1:
+            return self._transform_one(texts[0]) if len(texts) else empty(0, len(self.vocabulary))
+        found, counts = count_words(texts)
+        return self._from_counts(counts, np.array([self._column_of.get(word, -1) for word in found], np.int32))
 
     def save(self, folder: Path) -> None:
         save_arrays(folder / "featuriser.npz", {"idf": self.idf})
@@ -60,8 +63,8 @@ class TfIdf:
     def _column_of(self) -> dict[str, int]:
         return {word: column for column, word in enumerate(self.vocabulary)}
 
-    def _from_counts(self, found: list[str], counts: csr_array) -> csr_array:
-        column_of = np.array([self._column_of.get(word, -1) for word in found], np.int32)
+    def _from_counts(self, counts: csr_array, column_of: NDArray[np.int32]) -> csr_array:
+        """`column_of` gives each counted word's place in the vocabulary, or -1."""
         known = keep_entries(counts, (column_of >= 0)[counts.indices])
         shape = (counts.shape[0], len(self.vocabulary))
         # Transposing twice sorts each row's indices, in linear time.

@@ -36,6 +36,11 @@ def folds(dataset: Dataset, count: int) -> list[Dataset]:
         fold_of = _periods(times, count + 1, dataset.name) - 1
     else:
         fold_of = _balanced(np.arange(len(rows)) if groups is None else groups, count, dataset.name)
+    how = "in time order" if times is not None else "at random" if groups is None else "by group"
+    log.info(
+        "%s: in the place of its own split, %s folds test %s of its %s rows, %s",
+        *(dataset.name, count, f"{np.count_nonzero(fold_of >= 0):,}", f"{len(rows):,}", how),
+    )
     made = []
     for fold in range(count):
         train = np.flatnonzero(fold_of != fold if times is None else fold_of < fold)

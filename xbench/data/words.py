@@ -20,7 +20,7 @@ _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 # The ASCII characters that no word can cross. `c++` and `c#` are words, and <, = and > can absorb a combining mark.
 _BREAKS = bytes(code for code in range(128) if not chr(code).isalnum() and chr(code) not in "+#<=>")
 _BREAKS_TO_SPACES = bytes.maketrans(_BREAKS, b" " * len(_BREAKS))
-_BATCH_CHARACTERS = 2**26
+_BATCH_CHARACTERS = 2**27
 
 
 def split_words(text: str) -> list[str]:
@@ -33,8 +33,10 @@ def split_words(text: str) -> list[str]:
         Its runs of letters and digits, in lower case. A script with no spaces gives its characters and their pairs.
     """
     if text.isascii():
-        return _ASCII_WORD.findall(text.lower())
+        return [text.lower()] if text.isalnum() else _ASCII_WORD.findall(text.lower())
     text = unicodedata.normalize("NFKC", text).casefold()
+    if text.isalnum() and max(text) < _UNSPACED[0]:
+        return [text]
     runs = _UNSPACED_RUN.findall(text)
     return _WORD.findall(text) + [run[at : at + n] for run in runs for n in (1, 2) for at in range(len(run) - n + 1)]
 
@@ -58,13 +60,13 @@ def _count_batch(texts: Sequence[str], column_of: dict[str, int]) -> csr_array:
     encoded = [text.encode(errors="surrogatepass").translate(_BREAKS_TO_SPACES) for text in texts]
     tokens = pc.split_pattern(pa.array(encoded, pa.large_binary()), b" ")
     numbered = tokens.values.dictionary_encode()
-    columns, ends = [], [0]
-    for token in numbered.dictionary.to_pylist():
-        columns += [column_of[word] for word in split_words(token.decode(errors="surrogatepass"))]
-        ends.append(len(columns))
-    tokens_of_texts = _ones(numbered.indices.to_numpy(), tokens.offsets.to_numpy(), len(ends) - 1)
-    return tokens_of_texts @ _ones(np.array(columns, np.int32), np.array(ends, np.int32), len(column_of))
+    distinct = b" ".join(numbered.dictionary.to_numpy(zero_copy_only=False)).decode(errors="surrogatepass").split(" ")
+    words = list(map(split_words, distinct))
+    columns = np.fromiter(map(column_of.__getitem__, itertools.chain.from_iterable(words)), np.int32)
+    words_of_tokens = _ones(columns, np.cumsum([0, *map(len, words)]), len(column_of))
+    return _ones(numbered.indices.to_numpy(), tokens.offsets.to_numpy(), len(distinct)) @ words_of_tokens
 
 
 def _ones(columns: np.ndarray, starts: np.ndarray, width: int) -> csr_array:
+    starts = starts.astype(np.int32)  # or SciPy would widen the columns to match
     return csr_array((np.ones(len(columns), np.float32), columns, starts), shape=(len(starts) - 1, width))

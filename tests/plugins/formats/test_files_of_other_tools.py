@@ -146,6 +146,11 @@ def test_a_label_file_describes_every_label_and_adds_those_that_no_row_has(tmp_p
     assert labels_by_text(dataset) == RECIPES
 
 
+def test_a_column_named_as_text_describes_the_labels_even_with_codes(tmp_path):
+    files = {"data.csv": CSV, "labels.csv": "label,text\nside,A0\nsweet,A1\nvegan,only plants\n"}
+    assert load(tmp_path, files).label_space.texts == ("A0", "A1", "only plants")
+
+
 def test_pecos_label_texts_are_read_and_unused_files_are_named(tmp_path, notes):
     matrices = {"X.trn.npz": X, "Y.trn.npz": Y, "X.tst.npz": X_TEST, "Y.tst.npz": Y_TEST}
     files = {name: npz(matrix) for name, matrix in matrices.items()}

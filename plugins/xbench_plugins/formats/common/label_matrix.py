@@ -14,7 +14,9 @@ _INTEGER = re.compile(r"-?[0-9]{1,18}")
 
 def ordered(names: Iterable[str]) -> list[str]:
     """The distinct names, in an order that does not depend on the rows': numbers by value, then the rest."""
-    return sorted(set(names), key=lambda name: (0, int(name), name) if _INTEGER.fullmatch(name) else (1, 0, name))
+    distinct = set(names)
+    numbers = sorted(filter(_INTEGER.fullmatch, distinct), key=lambda name: (int(name), name))
+    return numbers + sorted(distinct.difference(numbers))
 
 
 def names_in(rows: Iterable[Sequence[str]]) -> list[str]:

@@ -12,7 +12,7 @@ from xbench_plugins.formats.common.raw_records import read_raw
 from xbench_plugins.formats.common.text import first_lines, listed, quoted, read_exact_lines, read_lines
 from xbench_plugins.formats.table_io import roles
 from xbench_plugins.formats.table_io.cells import clean_label, clean_text
-from xbench_plugins.formats.table_io.names import is_familiar
+from xbench_plugins.formats.table_io.names import is_familiar, text_rank
 from xbench_plugins.formats.table_io.reading import SUFFIXES, read_table
 from xbench_plugins.formats.table_io.table import Table
 
@@ -168,7 +168,8 @@ def _key_column(table: Table, known: Collection[str]) -> str:
 
 def _from_table(table: Table, known: Collection[str]) -> tuple[list[str], list[str]]:
     key = _key_column(table, known)
-    others = [table.strings(name) for name in table.columns if name != key]
-    described = list(filter(roles.holds_words, others)) or [[""] * len(table)]
+    others = {name: table.strings(name) for name in table.columns if name != key}
+    described = [cells for name, cells in others.items() if roles.holds_words(cells) or text_rank(name) is not None]
+    described = described or [[""] * len(table)]
     texts = [clean_text(" ".join(row)) for row in zip(*described, strict=True)]
     return [name.strip() for name in table.strings(key)], texts

@@ -39,8 +39,8 @@ def parse_labels(
         if separator == "," and is_singular:
             _refuse_commas_within_classes(plain, where)
     rows = [cell if isinstance(cell, list) else _split(cell, separator) for cell in parsed]
-    cleaned = {name: clean_label(name) for row in rows for name in row}
-    cleaned = _without_weights(cleaned, where)
+    distinct = dict.fromkeys(name for row in rows for name in row)
+    cleaned = _without_weights({name: clean_label(name) for name in distinct}, where)
     # pandas writes whole numbers like 12.0 when their column has a gap, which may be so in one file of a pair alone.
     if all(re.fullmatch(r"-?\d+(\.0)?|", name) for name in cleaned.values()):
         cleaned = {typed: name.removesuffix(".0") for typed, name in cleaned.items()}
