@@ -3,7 +3,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import growth, overheads, soak, speed, warmtree
+from benchmarks import growth, loading, overheads, soak, speed, warmtree
 from benchmarks.common import Bench
 from xbench.runner.process.resources import hardware
 
@@ -14,6 +14,7 @@ PARTS = {
     "threads": speed.two_threads,
     "warmtree": warmtree.against_swiftxml,
     "reading": overheads.reading,
+    "loading": loading.against_scikit_learn,
     "scoring": overheads.scoring,
     "startup": overheads.startup,
     "growth": growth.tenfold,

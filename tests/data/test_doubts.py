@@ -1,7 +1,10 @@
 import json
+import re
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -57,7 +60,18 @@ def test_tags_left_in_the_text_are_found(tmp_path):
     ]
     (tmp_path / "rows.csv").write_text("\n".join(["text,labels", *lines]))
     data = xbench.load_dataset(tmp_path / "rows.csv", delimiter=",")
-    assert dataset_doubts(data)[0].startswith("10 frequent labels can be read")
+    (doubt,) = dataset_doubts(data)
+    assert re.match(r"10 frequent labels can be read .* such as '(tag\d)' from the word '\1'", doubt)
+
+
+@pytest.mark.parametrize("kind", ["numeric_columns", "category_columns"])
+def test_a_class_number_in_a_column_beside_the_text_is_found(kind):
+    random = np.random.default_rng(0)
+    classes = random.integers(5, size=600)
+    texts = [" ".join(f"w{n}" for n in row) for row in random.integers(300, size=(600, 8))]
+    frame = pd.DataFrame({"text": texts, "label": classes, "age": random.integers(9, size=600), "queue": 10 + classes})
+    (doubt,) = dataset_doubts(xbench.load_dataset(frame, **{kind: ["age", "queue"]}))
+    assert "frequent labels can be read" in doubt and "from the column 'queue'" in doubt
 
 
 def test_many_test_rows_without_labels_are_counted():
@@ -97,3 +111,15 @@ def test_doubts_reach_every_verdict(cli, tmp_path):
     write_dataset(DOUBLED, tmp_path / "data", "npz")
     _, text, messages = cli("evaluate", folder.ranking_path(result.key), "-d", "data", "--json")
     assert json.loads(text)[0]["doubts"] == result.doubts and "duplicate a training row" in made.prose(messages)
+
+
+def test_the_checks_allocate_by_the_non_zeros_and_not_by_the_width():
+    X = sparse.csr_array((np.ones(40), np.arange(40) % 3, np.arange(41)), shape=(40, 10**8))
+    data = xbench.Dataset.from_arrays(X, np.ones((40, 1)), X, np.ones((40, 1)))
+    tracemalloc.start()
+    try:
+        (doubt,) = dataset_doubts(data)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert doubt.startswith("100% of the test rows") and peak < 10**7

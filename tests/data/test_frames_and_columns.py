@@ -96,6 +96,15 @@ def test_new_rows_get_the_features_of_test_rows_from_a_saved_featuriser(tmp_path
         rows_from_frame(new.drop(columns="PRICE"), space, **model)
 
 
+@pytest.mark.parametrize(
+    "cells", [["1,234.5", "-2", "0.25", "n/a"], ["1.234,5", "−2", "0,25", ""], ["１２３４．５", "-2.0", "2.5E-1", "NA"]]
+)
+def test_numbers_are_read_as_people_write_them(tmp_path, frame, cells):
+    text = frame[:4].assign(price=cells).to_csv(index=False)
+    numbers = load(tmp_path, {"train.csv": text, "test.csv": text}, **COLUMNS).test.columns["numeric:price"]
+    assert np.array_equal(numbers, [1234.5, -2, 0.25, np.nan], equal_nan=True)
+
+
 @pytest.mark.parametrize("cell", ["1,234", "12 kg", "inf"])
 def test_a_cell_that_is_not_a_number_is_refused_by_its_line(tmp_path, frame, cell):
     files = as_csv(frame.assign(price=[1, 2, cell, *range(37)]))

@@ -27,6 +27,7 @@ TEXTS = {
     "TREC from 1": long_format("{}\tQ0\t{}\t1\t{}\trun\n", first_row=1),
     "CSV": long_format("{},{},{}\n", "row,label,score\n"),
     "CSV in another order": long_format('{2};"{1}";{0}\r\n', "\ufeffScore;Label;Row\r\n"),
+    "CSV from a spreadsheet": long_format("{};{};{}\n", "row;label;score\n").replace(".", ",") + ";;\n",
     "CSV with no header": long_format("{},{},{}\n"),
 }
 
@@ -56,6 +57,7 @@ def test_a_full_ranking_of_ids_is_not_taken_for_scores(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("row,label,score\n", "a header but no predictions"),
         ("row,label,score\n1,side,0.5\n", "may count from 0 or 1"),
         ("row,label,score\n0,side,0.5\n7,side,0.5\n", "line 3: '7' is not a row"),
         ("row,label,score\n0,side,high\n", "line 2: 'high' is not a score"),

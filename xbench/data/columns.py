@@ -43,6 +43,12 @@ class ColumnEncoder:
     def names(self) -> list[str]:
         return [*self.numeric, *self.categories]
 
+    @property
+    def sources(self) -> list[str]:
+        """The table's column that each feature is made from."""
+        widths = dict.fromkeys(self.numeric, 2) | {name: len(values) for name, values in self.categories.items()}
+        return [name.partition(":")[2] for name, width in widths.items() for _ in range(width)]
+
     def transform(self, columns: Mapping[str, NDArray[Any]]) -> csr_array:
         """A numeric column gives two features, the second of which marks a gap. An unseen category gives none."""
         if missing := [name.partition(":")[2] for name in self.names if name not in columns]:

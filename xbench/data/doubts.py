@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
 
+from xbench.data.featurisers import TextAndColumns, TfIdf
 from xbench.dataset import Dataset, Rows, label_counts
+from xbench.matrices import keep_entries
 from xbench.protocol import Level, ascending, mix
 
 _MANY_DUPLICATES = 0.05
@@ -20,7 +22,7 @@ _SAMPLE_LABELS = 200
 _LEAST_ROWS_PER_LABEL = 10
 _LEAK_CORRELATION = 0.95
 _LEAST_LEAKED_SHARE = 0.02
-_MOST_TABLE_COLUMNS = 100
+_COLUMNS_SEARCHED_BY_VALUE = 100
 
 
 def dataset_doubts(dataset: Dataset) -> list[str]:
@@ -40,7 +42,8 @@ def dataset_doubts(dataset: Dataset) -> list[str]:
         example = f"'{names[label]}'" if names else f"label {label}"
         doubts.append(
             f"{len(leaks):,} frequent label{'s' * (len(leaks) > 1)} can be read from a single feature column, such as "
-            f"{example} from column {column}. Check that the features or texts do not contain the labels."
+            f"{example} from {_source(column, dataset)}. "
+            "Check that the features or texts do not contain the labels."
         )
     unlabelled = int(np.count_nonzero(np.diff(dataset.test.labels.indptr) == 0))
     if unlabelled >= _MANY_UNLABELLED * rows:
@@ -124,19 +127,32 @@ def _leaked_labels(train: Rows) -> dict[int, int]:
 
 
 def _indicators(features: csr_array) -> tuple[csr_array, NDArray[np.int64]]:
-    """Yes-or-no columns, and the feature that each is from: is it positive, and in a table, has it a given value?"""
+    """Yes-or-no columns, and the feature that each is from: is it positive, and has it a given value?"""
     columns, places = np.unique(features.indices, return_inverse=True)
-    is_positive = (features.data > 0).astype(np.float32)
-    indicators = csr_array((is_positive, places, features.indptr.copy()), (features.shape[0], len(columns)))
-    indicators.eliminate_zeros()
-    if 0 < features.shape[1] <= _MOST_TABLE_COLUMNS:
-        cells = features.indices.astype(np.uint64) << np.uint64(32) | _bits(features.data)
-        distinct, ids = np.unique(cells, return_inverse=True)
-        has_value = csr_array((np.ones(len(ids), np.float32), ids, features.indptr), (features.shape[0], len(distinct)))
-        indicators = csr_array(sparse.hstack([indicators, has_value]))
-        columns = np.concatenate([columns, (distinct >> np.uint64(32)).astype(np.int64)])
+    stored = csr_array((np.ones(len(places), np.float32), places, features.indptr), (features.shape[0], len(columns)))
+    is_positive = keep_entries(stored, features.data > 0)
+
+    fullest = np.argsort(np.bincount(places), kind="stable")[-_COLUMNS_SEARCHED_BY_VALUE:]
+    searched = keep_entries(features, np.isin(places, fullest))
+    cells = searched.indices.astype(np.uint64) << np.uint64(32) | _bits(searched.data)
+    distinct, ids = np.unique(cells, return_inverse=True)
+    has_value = csr_array((np.ones(len(ids), np.float32), ids, searched.indptr), (features.shape[0], len(distinct)))
+
+    indicators = csr_array(sparse.hstack([is_positive, has_value]))
+    columns = np.concatenate([columns, (distinct >> np.uint64(32)).astype(np.int64)])
     common = np.flatnonzero(label_counts(indicators) >= _LEAST_ROWS_PER_LABEL)
     return indicators[:, common], columns[common]
+
+
+def _source(column: int, dataset: Dataset) -> str:
+    """Name a feature by the word or the table's column that it was made from."""
+    featuriser, width = dataset.featuriser, dataset.train.features.shape[1]
+    text = featuriser.text if isinstance(featuriser, TextAndColumns) else featuriser
+    if isinstance(text, TfIdf) and column < len(text.vocabulary):
+        return f"the word '{text.vocabulary[column]}'"
+    if isinstance(featuriser, TextAndColumns) and column >= width - len(featuriser.columns.sources):
+        return f"the column '{featuriser.columns.sources[column - width]}'"
+    return f"column {column}"
 
 
 def _share(count: int, rows: int) -> str:

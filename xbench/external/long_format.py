@@ -27,21 +27,24 @@ def read_long_format(
     first_line: str, lines: Iterable[tuple[int, str]], path: Path, rows: int
 ) -> list[tuple[int, list[str], list[float]]]:
     """Return each row's first line, labels and scores. Lines may come in any order, and a row may have none."""
-    filled = ((number, line) for number, line in lines if line)
+    filled = ((number, line) for number, line in lines if line.strip(_DELIMITERS))
     found: dict[int, tuple[int, list[str], list[float]]] = {}
     for number, row, label, score in _csv(first_line, filled, path) if _csv_layout(first_line) else _trec(filled, path):
+        row = row.removesuffix(".0")
         if not (row.isdecimal() and len(row) < 19 and int(row) <= rows):
             raise InputError(f"{path}, line {number}: {row[:40]!r} is not a row; number the rows from 0 to {rows - 1}")
         _, labels, scores = found.setdefault(int(row), (number, [], []))
         labels.append(label)
         try:
-            scores.append(float(score))
+            scores.append(float(score.replace(",", ".")))
         except ValueError:
             raise InputError(f"{path}, line {number}: {score[:40]!r} is not a score; write it like 0.25") from None
+    if not found:
+        raise InputError(f"{path} has a header but no predictions; export it again")
     first_row = int(rows in found)
     if first_row and 0 in found:
         raise InputError(f"{path} has predictions for {rows + 1:,} row numbers, but there are {rows:,} rows")
-    if found and not first_row and 0 not in found:
+    if not first_row and 0 not in found:
         raise InputError(f"{path} has neither a row 0 nor a row {rows}, so its rows may count from 0 or 1; add row 0")
     return [found.get(first_row + row, (0, [], [])) for row in range(rows)]
 

@@ -55,7 +55,8 @@ def _fits(file: Path) -> bool:
 
 
 def _parse(lines: list[str]) -> Lines:
-    texts = [clean_text(_LABEL.sub("", line)) for line in lines]
+    lines = list(map(clean_text, lines))
+    texts = [" ".join(_LABEL.sub("", line).split()) for line in lines]
     return texts, [[clean_label(name) for name in _LABEL.findall(line)] for line in lines]
 
 

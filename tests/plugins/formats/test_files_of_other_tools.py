@@ -36,9 +36,10 @@ def npz(matrix):
         FASTTEXT,
         "\ufeff" + FASTTEXT.replace("\n", " \r\n\r\n"),
         FASTTEXT.replace(" ", "\t"),
+        FASTTEXT.replace("\n", "\n\x1b[32m", 1),
         "".join(f"{text} __label__{' __label__'.join(labels)}\n" for text, labels in ROWS),
     ],
-    ids=["clean", "untidy", "tabs", "labels last"],
+    ids=["clean", "untidy", "tabs", "colour codes", "labels last"],
 )
 @pytest.mark.parametrize("name", ["recipes.txt", "recipes.train"])
 def test_fasttext_lines_equal_the_same_table(tmp_path, name, text):
@@ -146,6 +147,11 @@ def test_a_label_file_describes_every_label_and_adds_those_that_no_row_has(tmp_p
     assert labels_by_text(dataset) == RECIPES
 
 
+def test_a_title_above_a_label_file_with_no_header_costs_no_label(tmp_path):
+    files = {"data.csv": CSV, "labels.csv": "Our tags,\n,\nside,beside a dish\nsweet,a dessert\nvegan,only plants\n"}
+    assert load(tmp_path, files).label_space.texts == ("beside a dish", "a dessert", "only plants")
+
+
 def test_a_column_named_as_text_describes_the_labels_even_with_codes(tmp_path):
     files = {"data.csv": CSV, "labels.csv": "label,text\nside,A0\nsweet,A1\nvegan,only plants\n"}
     assert load(tmp_path, files).label_space.texts == ("A0", "A1", "only plants")
@@ -200,8 +206,11 @@ def pairs(baskets, header="user\titem\n", rest=""):
     return header + "".join(f"{user}\t{item}{rest}\n" for user, items in baskets.items() for item in items)
 
 
-def test_recboles_typed_header_equals_a_plain_one(tmp_path):
-    typed = pairs(BASKETS, "user_id:token\titem_id:token\trating:float\n", "\t4")
+@pytest.mark.parametrize(
+    "header", ["user_id:token\titem_id:token\trating:float\n", "Baskets\t\t\n\nUSER_ID:TOKEN \tITEM_ID:TOKEN\tstars\n"]
+)
+def test_recboles_typed_header_equals_a_plain_one(tmp_path, header):
+    typed = pairs(BASKETS, header, "\t4")
     assert load(tmp_path, {"a.inter": typed}).fingerprint == load(tmp_path, {"a.tsv": pairs(BASKETS)}).fingerprint
 
 

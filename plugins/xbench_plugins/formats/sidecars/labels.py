@@ -150,6 +150,9 @@ def _read_label_table(file: Path, encoding: str | None, size: int | None, known:
     if size is None and is_prose and not any(map(is_familiar, first_row)):
         return bare
     table = read_table(file, xbench.ReadOptions(encoding=encoding))
+    header_row = len(bare) - len(table) - 1
+    if header_row > 0 and keys[header_row] in known and keys.count(keys[header_row]) == 1:
+        return bare.take(range(header_row, len(bare)))  # there is a title, but no header
     if size is None and len(table) < len(bare) and not any(map(is_familiar, table.columns)):
         header = quoted(" ".join(table.columns))
         log.warning("%s: %s is taken as the header; if it is a label, add a header such as label,text", file, header)

@@ -20,7 +20,7 @@ SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 30
 _NUMBER = re.compile(r"[-+$€£]?\d[\d.,\s]*%?")
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|合计|合計|итого")
-_TYPED_NAME = re.compile(r"\w+:(token|float)(_seq)?")  # as in RecBole's files
+_TYPED_NAME = re.compile(r"(?i)\s*(\w[\w ]*):(token|float)(_seq)?\s*")  # as in RecBole's files
 _UNIT = re.compile(r"\([^()'\"]*\)|:?-+:?")
 
 
@@ -73,8 +73,7 @@ def to_table(path: Path, rows: list[Row], options: xbench.ReadOptions, unit: str
     """`rows` are those that are not blank. Only lines of text can be too short or too long, and not a sheet's rows."""
     if unit != "line":
         rows = rows[:1] + [row._replace(empty_above=row.number - above.number - 1) for above, row in pairwise(rows)]
-    if all(map(_TYPED_NAME.fullmatch, rows[0].cells)):
-        rows[0] = rows[0]._replace(cells=[cell.partition(":")[0] for cell in rows[0].cells])
+    rows[:_MAX_TITLE_ROWS] = map(_without_types, rows[:_MAX_TITLE_ROWS])
     place = find_header(rows, options).place
     if place > 0:
         log.info("%s: the header is taken to be %s %s; --header-row names another", path, unit, rows[place].number)
@@ -99,6 +98,14 @@ def to_table(path: Path, rows: list[Row], options: xbench.ReadOptions, unit: str
             columns[name or str(at + 1)] = cells
     gaps = {row.number: row.empty_above for row in body if row.empty_above}
     return Table(path, columns, [row.number for row in body], unit, gaps)
+
+
+def _without_types(row: Row) -> Row:
+    """`user_id:token` names the column `user_id`."""
+    typed = [_TYPED_NAME.fullmatch(cell) for cell in row.cells]
+    if sum(map(bool, typed)) < 2:
+        return row
+    return row._replace(cells=[found[1] if found else cell for found, cell in zip(typed, row.cells, strict=True)])
 
 
 def _asked_for(options: xbench.ReadOptions) -> set[str]:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +14,7 @@ import xbench
 from xbench_plugins.formats.common.label_matrix import label_matrix, matrix_of, names_in, no_columns
 from xbench_plugins.formats.common.text import listed, quoted
 from xbench_plugins.formats.table_io import roles
-from xbench_plugins.formats.table_io.cells import clean_identifier, clean_text
+from xbench_plugins.formats.table_io.cells import clean_identifier, clean_text, narrow
 from xbench_plugins.formats.table_io.names import is_familiar
 from xbench_plugins.formats.table_io.table import Table
 from xbench_plugins.formats.tables.label_columns import LabelColumns
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 
 MAX_CATEGORY_LENGTH = 200
 _GAPS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?")
 _TRUTH_VALUES = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
@@ -105,10 +108,11 @@ def _check_single_column_header(table: Table, options: xbench.ReadOptions) -> No
 
 
 def _numbers(table: Table, column: str) -> list[float]:
-    """A gap is NaN. `1,234` is refused, since its comma may mark thousands or decimals."""
+    """A gap is NaN."""
     numbers = []
-    for row, cell in enumerate(table.strings(column)):
-        text = cell.strip().lower().replace("−", "-")
+    cells = table.strings(column)
+    texts = _without_commas([narrow(cell).strip().lower().replace("−", "-") for cell in cells])
+    for row, (cell, text) in enumerate(zip(cells, texts, strict=True)):
         try:
             number = math.nan if text in _GAPS else float(_TRUTH_VALUES.get(text, text))
         except ValueError:
@@ -122,10 +126,21 @@ def _numbers(table: Table, column: str) -> list[float]:
     return numbers
 
 
+def _without_commas(texts: list[str]) -> list[str]:
+    """A comma may mark thousands or decimals. It is kept, and so refused, unless the column fits just one reading."""
+    if not any("," in text for text in texts):
+        return texts
+    marks_thousands = all(_THOUSANDS.fullmatch(text) for text in texts if "," in text)
+    marks_decimals = all(_DECIMAL_COMMA.fullmatch(text) for text in texts if text not in _GAPS)
+    if marks_thousands == marks_decimals:
+        return texts
+    return [text.replace(",", "") if marks_thousands else text.replace(".", "").replace(",", ".") for text in texts]
+
+
 def _categories(table: Table, column: str) -> list[str]:
     """Case is ignored, so that `TRUE` in a sheet is `True` in a DataFrame."""
     cells = table.strings(column)
-    cleaned = {cell: clean_identifier(cell).casefold() for cell in dict.fromkeys(cells)}
+    cleaned = {cell: clean_identifier(cell).casefold().rstrip(".") for cell in dict.fromkeys(cells)}
     for cell, value in cleaned.items():
         if len(value) > MAX_CATEGORY_LENGTH:
             raise xbench.InputError(
