@@ -103,7 +103,10 @@ def test_a_ranking_that_repeats_its_best_label_is_refused(cli, folder, theirs):
     assert "repeats a label" in refusal(cli, folder)
 
 
-@pytest.mark.parametrize("fields", [{"key": "../x"}, {"seed": "0"}, {"reveal": 100}, {"tuning": {"best": 1}}])
+@pytest.mark.parametrize(
+    "fields",
+    [{"key": "../x"}, {"seed": "0"}, {"reveal": 100}, {"tuning": {"best": 1}}, {"fit_seconds": -1.0}, {"variant": ""}],
+)
 def test_a_malformed_record_is_refused_by_name(cli, folder, theirs, fields):
     made.add(theirs, DATA, "new")
     edit(theirs, **fields)

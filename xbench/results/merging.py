@@ -104,8 +104,11 @@ def _submitted(folder: ResultsFolder, datasets: Sequence[str], variants: Sequenc
 def _is_valid(result: Result) -> bool:
     """What the record's types do not say. Its key and fingerprint become parts of paths."""
     best = (result.tuning or {}).get("best", {})
+    costs = [value for name, value in vars(result).items() if name.endswith(("_seconds", "_bytes"))]
     return bool(
-        _HASH.fullmatch(result.key)
+        result.variant
+        and all(0 <= cost < 2**63 for cost in costs if cost is not None)
+        and _HASH.fullmatch(result.key)
         and _HASH.fullmatch(result.fingerprint)
         and result.reveal in ("given", *range(100))
         and 0 <= result.seed < 2**63

@@ -185,8 +185,10 @@ class Leaderboard:
         """How the intervals and tests were made."""
         text = self._sampling.description()
         untested = [key for (_, key), column in self.columns.items() if not all(s.interval for s in column.values())]
-        if untested:
-            text += f" No per-row terms, and so no intervals or tests, for {listed(families(untested))}."
+        if termless := families(filter(available_metric, untested)):
+            text += f" No per-row terms, and so no intervals or tests, for {listed(termless)}."
+        if missing := families(key for key in untested if not available_metric(key)):
+            text += f" For intervals and tests of {listed(missing)}, name the class with --metrics FILE.py:CLASS."
         if self.is_sampled:
             rows = sampled_rescoring.ROWS
             text += f" Intervals are estimated from the first {rows:,} test rows; `xbench report` uses all."

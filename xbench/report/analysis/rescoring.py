@@ -105,7 +105,8 @@ class Rescorer:
     def _apply(self, metric: Metric, k: int, outcome: Outcome, result: Result) -> Score:
         per_row = metric.terms(outcome, k)
         if per_row is not None:
-            terms = Terms.of(*map(np.asarray, per_row), self.sampling.blocks(result.fingerprint, len(outcome.ranking)))
+            numerators, denominators = map(np.asarray, per_row)
+            terms = Terms.of(numerators, denominators, self.sampling.blocks(result.fingerprint, len(outcome.ranking)))
             return Score(terms.value, terms)
         value = float(metric.value(outcome, k))
         if not getattr(metric, "jackknife", False):

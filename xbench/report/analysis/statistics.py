@@ -49,8 +49,7 @@ class Terms:
     def of(cls, numerators: Vector, denominators: Vector, block_of_row: Ids) -> Self:
         """Sum per-row terms within the blocks that `blocks` gives."""
         is_proportion = bool(np.all((numerators >= 0) & (numerators <= denominators * (1 + 1e-9))))
-        sums = (np.bincount(block_of_row, weights=terms) for terms in (numerators, denominators))
-        return cls(*sums, is_proportion=is_proportion)
+        return cls(_block_sums(numerators, block_of_row), _block_sums(denominators, block_of_row), is_proportion)
 
     @classmethod
     def of_jackknife(cls, value: float, values_without: Vector, sizes: Vector) -> Self:
@@ -195,6 +194,10 @@ def adjusted_p_values(metrics: Sequence[Terms]) -> Vector:
     adjusted = np.ones((len(metrics), len(metrics)))
     adjusted[pairs] = adjusted.T[pairs] = holm(paired_p_values(metrics)[pairs])
     return adjusted
+
+
+def _block_sums(terms: Vector, block_of_row: Ids) -> Vector:
+    return np.asarray(np.bincount(block_of_row, weights=terms), np.float64)
 
 
 def _jackknife_changes(terms: Terms) -> Vector:
