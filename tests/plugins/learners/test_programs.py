@@ -67,7 +67,7 @@ def test_the_example_in_the_docs_gives_a_row_of_the_table(cli, tmp_path):
     dataset = xbench.load_dataset("synthetic")
     scores = dataset.test.features @ normalize(dataset.train.labels.T @ dataset.train.features).T
     expected = xbench.evaluate(xbench.Ranking.from_scores(scores, 5), dataset, metrics=["P@5"])["P@5"]
-    table = xbench.load_results("xbench-results").table.set_index("learner")
+    table = xbench.load_results("xbench-results").table.set_index("variant")
     assert table.loc["centroids", "P@5"] == pytest.approx(expected)
 
 
@@ -98,7 +98,7 @@ def test_a_run_counts_the_time_and_memory_of_a_grandchild_and_fits_again_after_a
     heavy = run(f'    import subprocess; subprocess.run([sys.executable, "-c", "{work}"], check=True)')
     assert (tmp_path / "fits").read_text() == "xx"
     assert heavy["fit_cpu_seconds"] >= 1
-    assert heavy["peak_memory_bytes"] > light["peak_memory_bytes"] + 300e6
+    assert heavy["peak_memory_bytes"] > 400e6 > light["peak_memory_bytes"]
 
 
 def test_a_failure_shows_the_programs_last_output(tmp_path):

@@ -47,8 +47,8 @@ class Direction(NamedTuple):
 
 
 @kernel
-def fit_logistic(by_column: Csr, signed_costs: Floats, stream: Stream) -> tuple[Floats, Floats]:
-    """The weight of each column of a matrix, which is given transposed, and the margin of each row."""
+def fit_logistic(by_column: Csr, signed_costs: Floats, stream: Stream) -> Floats:
+    """The weight of each column of a matrix, which is given transposed."""
     rows, columns = len(signed_costs), len(by_column.starts) - 1
     point = Point(
         np.zeros(columns, np.float32),
@@ -72,7 +72,7 @@ def fit_logistic(by_column: Csr, signed_costs: Floats, stream: Stream) -> tuple[
             break
         if step > 0:  # not sooner, as the bias starts with a gradient of 0 when the sides are balanced
             active = _shrink(active, point)
-    return point.weights, point.margins
+    return point.weights
 
 
 @fast_kernel

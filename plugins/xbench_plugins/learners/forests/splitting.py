@@ -10,6 +10,7 @@ from xbench_plugins.kernels.randomness import Stream, next_below
 from xbench_plugins.learners.forests.compaction import Workspace, copy_rows, useful_columns
 from xbench_plugins.learners.forests.label_ranking import settle_sides
 from xbench_plugins.learners.forests.logistic import fit_logistic
+from xbench_plugins.learners.forests.sparse_rows import add
 
 
 class View(NamedTuple):
@@ -76,10 +77,13 @@ def node_labels(labels: Csr, rows: Ids, space: Workspace) -> Csr:
 @kernel
 def fit_separator(features: Csr, rows: Ids, signed_costs: Floats, space: Workspace, stream: Stream) -> Separator:
     by_column, columns = useful_columns(features, rows, signed_costs, space)
-    weights, margins = fit_logistic(by_column, signed_costs, stream)
+    weights = fit_logistic(by_column, signed_costs, stream)
+    # The solver's own margins hold rounding errors, which would give a side to a margin of exactly 0.
+    margins = np.zeros(len(rows), np.float32)
     ids, count = np.empty(len(weights), np.int32), 0
     for column in range(len(weights)):
         if weights[column] != 0:
+            add(by_column, column, weights[column], margins)
             ids[count], weights[count] = columns[column], weights[column]
             count += 1
     return Separator(ids[:count], weights[:count], margins)

@@ -53,8 +53,8 @@ class Omikuji(ForeignModel):
         self.write_seconds_ = time.perf_counter() - started
         with _messages_on_stderr():
             self.model_ = omikuji.Model.train_on_data(str(path), self._settings(omikuji), self.n_jobs)
+            self.model_.densify_weights(_MOST_SPARSE_DENSITY, self.n_jobs)
         path.unlink()
-        self.model_.densify_weights(_MOST_SPARSE_DENSITY, self.n_jobs)
         return self
 
     def rank(self, queries: xbench.Rows, k: int) -> xbench.Ranking:
@@ -72,7 +72,7 @@ class Omikuji(ForeignModel):
     def read_model(self, path: Path) -> Any:
         with _messages_on_stderr():
             model = require("omikuji").Model.load(str(path))
-        model.densify_weights(_MOST_SPARSE_DENSITY, self.n_jobs)
+            model.densify_weights(_MOST_SPARSE_DENSITY, self.n_jobs)
         model.init_prediction_thread_pool(self.n_jobs)
         return model
 
