@@ -154,8 +154,8 @@ class Results:
                 raise InputError(f"no result has {name}={value!r}; the choices are {_choices(found, name)}")
             found = matching
         if len(found) > 1:
-            name = next((name for name in wanted if len({getattr(each, name) for each in found}) > 1), None)
-            fix = f"give {name}, one of {_choices(found, name)}" if name else "pick one by its row, as in results[0]"
+            free = next((name for name in wanted if len({getattr(each, name) for each in found}) > 1), None)
+            fix = f"give {free}, one of {_choices(found, free)}" if free else "pick one by its row, as in results[0]"
             raise InputError(f"{len(found):,} results match; {fix}")
         return StoredResult(self._folder, found[0])
 

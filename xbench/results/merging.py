@@ -223,7 +223,9 @@ class _Merger:
         fix = f"it was made with other masks than those of level {result.reveal} and seed {result.seed}"
         removed = {"revealed": _revealed(stored, result.reveal, result.seed), "excluded": stored.excluded}
         for kind, pairs in removed.items():
-            rows = [] if pairs is None else np.flatnonzero(contains(pairs, labels).any(axis=1))
+            if pairs is None:
+                continue
+            rows = np.flatnonzero(contains(pairs, labels).any(axis=1))
             if len(rows):
                 raise InputError(f"{self._describe(result)} ranks {kind} labels, first in test row {rows[0]}: {fix}")
         if result.reveal == "given":

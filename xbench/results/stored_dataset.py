@@ -98,8 +98,9 @@ def stored_groups(dataset: Dataset) -> Arrays:
     if dataset.test_groups is None:
         return {}
     column = dataset.test.columns.get("group")
-    is_numbered = column is not None and column.dtype.kind in "iu"
-    return {"groups": dataset.test_groups} | ({"column": column} if is_numbered else {})
+    if column is None or column.dtype.kind not in "iu":
+        return {"groups": dataset.test_groups}
+    return {"groups": dataset.test_groups, "column": column}
 
 
 def groups_id(groups: Arrays) -> str:
