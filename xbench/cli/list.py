@@ -74,7 +74,8 @@ def _suite_details(name: str) -> RenderableType:
     suite = find_suite(name)
     settings = _table("setting", "")
     for setting, value in suite.settings.items():
-        settings.add_row(setting, ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value))
+        text = ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+        settings.add_row(setting, f"{text} seconds" if setting == "timeout" else text)
     datasets = _table("data set", "")
     for dataset, fingerprint in suite.datasets.items():
         entry = catalogue.entry_with(fingerprint)
