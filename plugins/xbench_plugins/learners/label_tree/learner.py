@@ -13,7 +13,7 @@ from xbench_plugins.learners.label_tree.clustering import grow_shape
 from xbench_plugins.learners.label_tree.training import Solver, fit_tree
 from xbench_plugins.learners.label_tree.tree import MAX_CHILDREN, beam_search
 
-_CENTROID_ENTRIES = 100
+_CENTROID_ENTRIES = 400
 _BLOCK_ROWS = 64
 
 
@@ -26,7 +26,7 @@ class LinearLabelTree(xbench.Learner):
     those that some training row has.
     """
 
-    cost: Annotated[float, Gt(0), Le(1e6), xbench.Tune(0.1, 10.0, log=True)] = 0.7
+    cost: Annotated[float, Gt(0), Le(1e6), xbench.Tune(0.1, 10.0, log=True)] = 0.6
     """The cost C of the squared-hinge classifiers."""
     leaf_size: Annotated[int, Ge(2), Le(MAX_CHILDREN)] = 128
     """The most labels in a cluster. Multiples of 32 make full use of the processor."""
@@ -34,7 +34,7 @@ class LinearLabelTree(xbench.Learner):
     """The number of nodes that a search keeps at each level."""
     passes: Annotated[int, Ge(1), Le(10_000)] = 5
     """The passes of dual coordinate descent over each node's rows."""
-    threshold: Annotated[float, Ge(0), Le(1e6)] = 0.1
+    threshold: Annotated[float, Ge(0), Le(1e6)] = 0.05
     """Weights smaller than this are dropped."""
 
     needs_features = True
