@@ -4,12 +4,13 @@ import hashlib
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import caching
+from numba.core.registry import CPUDispatcher
 
 import xbench
 
@@ -47,11 +48,30 @@ def inline_kernel(function: F) -> F:
 
 
 def _compiled(function: Any, **options: Any) -> Any:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    if not (numba.config.DISABLE_JIT or numba.config.BOUNDSCHECK):
+    if numba.config.DISABLE_JIT:
+        return function
+    options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return _with_cache(_Kernel(function, targetoptions=options), _Cache)
+
+
+class _Kernel(CPUDispatcher):
+    """Other kernels call a twin that has no wrapper for Python, as wrappers take much of the time to compile."""
+
+    @cached_property
+    def _twin(self) -> Any:
+        twin = CPUDispatcher(self.py_func, targetoptions=self.targetoptions | {"no_cpython_wrapper": True})
+        return _with_cache(twin, _TwinCache)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return numba.types.Dispatcher(self if self.is_compiling else self._twin)  # a recursive kernel calls itself
+
+
+def _with_cache(dispatcher: Any, kind: type) -> Any:
+    if not numba.config.BOUNDSCHECK:
         # With no source file, as in a notebook, or no folder to write to, each process compiles for itself.
         with suppress(RuntimeError):
-            dispatcher._cache = _Cache(function)
+            dispatcher._cache = kind(dispatcher.py_func)
     return dispatcher
 
 
@@ -76,6 +96,12 @@ class _Locator(caching.UserProvidedCacheLocator):
 class _Cache(caching.FunctionCache):
     class _impl_class(caching.CompileResultCacheImpl):
         _locator_classes = (_Locator,)
+
+
+class _TwinCache(caching.FunctionCache):
+    class _impl_class(_Cache._impl_class):
+        def get_filename_base(self, fullname: str, abiflags: str) -> str:
+            return f"twin-{super().get_filename_base(fullname, abiflags)}"
 
 
 def _digest(module: str, file: Path) -> str:

@@ -79,7 +79,7 @@ def test_a_query_learns_nothing_from_its_own_hidden_labels_among_its_peers():
 
     def evidence(first_row):
         labels = stack_rows([take_rows(first_row, slice(1)), take_rows(view.labels, slice(1, None))])
-        trainer = SourceTrainer(0.5, 10, False, None, np.random.default_rng(0), threads=1)
+        trainer = SourceTrainer(0.5, 10, Scaling.fit(rows), np.random.default_rng(0), threads=1)
         peers = trainer.neighbours(view.with_labels(labels), are_peers=True)
         columns = [column for source in peers for column in source.propose(batch).describe(candidates)]
         return np.vstack(np.broadcast_arrays(*columns))[:, dense(revealed)[0] == 0]

@@ -8,6 +8,7 @@ feature's low bits are its bucket. The table is where each bucket starts, and th
     | weight, as a multiple of the node's scale: the remaining bits | the feature's high bits: 13 | child: 7 |
 """
 
+import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ _CHILD_BITS, _FEATURE_BITS = 7, 13
 _WEIGHT_SHIFT = _CHILD_BITS + _FEATURE_BITS
 MAX_CHILDREN = 1 << _CHILD_BITS
 _ENTRIES_PER_BUCKET = 4
+_MAX_LEVELS = 32
 # The slope of the sigmoid that turns a margin into a probability: close to Parabel's exp(-loss), but never flat.
 _SLOPE = np.float32(4)
 
@@ -102,29 +104,37 @@ def _fill_table(weights: Weights, bits: int, scale: float, table: Table) -> None
 
 @kernel
 def beam_search(tree: Tree, rows: Csr, beam: int, labels: Ids, scores: Floats) -> None:
-    """Fill each row of `labels` with the likeliest ones found, and `scores` with their log probabilities."""
+    """Fill each row of `labels` with the likeliest ones found, and `scores` with their log probabilities.
+
+    Nodes are opened likeliest first, and at most `beam` of each level. A label is never likelier than a node above it,
+    so the search ends as soon as no unopened node could improve the row.
+    """
     first_child, leaf_labels = tree.shape
-    inner = len(first_child) - 1
-    beam = min(beam, inner)
-    keys, parents = np.empty(beam * MAX_CHILDREN, np.int64), np.empty(beam, np.int64)
+    inner, k = len(first_child) - 1, labels.shape[1]
+    keys, opened = np.empty(k + MAX_CHILDREN, np.int64), np.empty(_MAX_LEVELS, np.int64)
     margins = np.empty(MAX_CHILDREN, np.float32)
     for row in range(len(labels)):
         ids = rows.ids[rows.starts[row] : rows.starts[row + 1]]
         values = rows.values[rows.starts[row] : rows.starts[row + 1]]
-        keys[0], count, at_labels = make_key(np.float32(0), np.int64(0)), 1, False
-        while not at_labels:
-            width = len(select_best(keys[:count], beam))
-            for slot in range(width):
-                parents[slot] = keys[slot]
-            count, at_labels = 0, first_child[key_id(parents[0])] >= inner
-            for parent in parents[:width]:
-                node = key_id(parent)
-                first, last = first_child[node], first_child[node + 1]
-                _log_probabilities(tree, node, ids, values, margins)
-                for child in range(first, last):
-                    name = np.int64(leaf_labels[child - inner]) if at_labels else child
-                    keys[count] = make_key(key_score(parent) + margins[child - first], name)
-                    count += 1
+        # Python's heap gives its smallest entry first, so it holds the keys' complements.
+        frontier, count, worst = [(~make_key(np.float32(0), np.int64(0)), 0)], 0, np.float32(-np.inf)
+        opened[:] = 0
+        while frontier and key_score(~frontier[0][0]) >= worst:
+            complement, level = heapq.heappop(frontier)
+            opened[level] += 1
+            if opened[level] > beam:
+                continue
+            node, path = key_id(~complement), key_score(~complement)
+            _log_probabilities(tree, node, ids, values, margins)
+            for child in range(first_child[node], first_child[node + 1]):
+                score = path + margins[child - first_child[node]]
+                if child < inner:
+                    heapq.heappush(frontier, (~make_key(score, child), level + 1))
+                else:
+                    keys[count] = make_key(score, np.int64(leaf_labels[child - inner]))
+                    count += score >= worst
+            if count > k:
+                count, worst = k, key_score(select_best(keys[:count], k).min())
         write_best(keys[:count], labels[row], scores[row])
 
 

@@ -5,7 +5,7 @@ network has weights for each of them, so a source's evidence must never change: 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +23,8 @@ from xbench_plugins.learners.warmtree.votes import as_rows, best_first, entries,
 _NEIGHBOURS = 80
 _LOG_FLOOR = -12.0
 _SMOOTHING = 2
-_NAMES_CHECKED = 150
-NAME_FOUND = 0.8
-"""A text that holds this share of a name's terms counts as naming the label."""
+# The candidates with the best pooled ranks stand in for known labels, with these weights.
+_LEADER_WEIGHTS = np.array([0.4, 0.2, 0.12, 0.09, 0.07, 0.05, 0.04, 0.03], np.float32)
 
 Reals = NDArray[np.floating]
 Evidence = list[Reals]
@@ -45,6 +44,10 @@ class QueryBatch(NamedTuple):
     depth: int
     peer_ids: Ids | None = None
     """Where the queries are among the peers, their row numbers there: a row must not see its own hidden labels."""
+
+
+class Source(Protocol):
+    def propose(self, batch: QueryBatch) -> Proposals: ...
 
 
 class TreeSource(NamedTuple):
@@ -121,6 +124,8 @@ class Partners(NamedTuple):
     label_counts: Floats
     from_known: bool
     space: str = "features"
+    with_leaders: bool = False
+    """Whether to add evidence on how a label goes with the leading candidates, which a cold start has too."""
 
     def propose(self, batch: QueryBatch) -> Proposals:
         cues = batch.view.labels if self.from_known else batch.view.space(self.space)
@@ -133,9 +138,18 @@ class Partners(NamedTuple):
             (mean_share, _, by_root), (_, top_share, top_by_root) = tally(cues, weights, self.together, candidates)
             own = np.sqrt(self.label_counts[candidates] + _SMOOTHING)
             ratios = (mean_share, top_share, by_root / own, size * top_by_root / own)
-            return [_log_share(mean_share), *(3 * np.sqrt(ratio) for ratio in ratios), np.log1p(size), np.sign(size)]
+            found = [_log_share(mean_share), *(3 * np.sqrt(ratio) for ratio in ratios), np.log1p(size), np.sign(size)]
+            return found + self._beside_leaders(candidates, own) if self.with_leaders else found
 
         return Proposals(most_voted(with_values(cues, weights[0]), self.together, batch.depth), describe)
+
+    def _beside_leaders(self, candidates: Ids, own: Floats) -> Evidence:
+        first = candidates[:, : len(_LEADER_WEIGHTS)]
+        leaders = as_rows(first, np.broadcast_to(_LEADER_WEIGHTS[: first.shape[1]], first.shape), len(self.cue_counts))
+        inverse = 1 / (self.cue_counts[leaders.ids] + _SMOOTHING)
+        weights = leaders.values * np.array([inverse, np.sqrt(inverse)])
+        (mean_share, by_root), (top_share, _) = tally(leaders, weights, self.together, candidates)
+        return [_log_share(mean_share), 4 * np.sqrt(top_share), 4 * np.sqrt(by_root / own)]
 
 
 class Profiles(NamedTuple):
@@ -166,53 +180,6 @@ class Profiles(NamedTuple):
         return unit_length(largest_products(by_entry, self.search.rows(known), self.max_entries))
 
 
-class NameMatches(NamedTuple):
-    """The labels whose names occur in the query's title or text, and how often that was right in the training rows."""
-
-    search: Index
-    """Each name as weights on its terms that sum to 1."""
-    only_title: bool
-    characters: bool
-    """Whether the terms are character n-grams, which also find a name inflected or inside a compound, or words."""
-    precisions: Floats
-    """For each label, the smoothed share of the training rows that name it which also have it."""
-    recalls: Floats
-    """The smoothed share of its training rows that name it."""
-    matches: Floats
-    """The number of training rows that name it."""
-
-    def propose(self, batch: QueryBatch) -> Proposals:
-        counts = batch.view.name_terms(self.only_title, self.characters)
-        present = with_values(counts, counts.values > 0)
-
-        def describe(candidates: Ids) -> Evidence:
-            share = self.search.products(present, candidates)
-            repeats = self.search.products(with_values(counts, np.log(counts.values)), candidates)
-            found, precision = np.square(share * share), self.precisions[candidates]
-            terms = self.search.items.starts[candidates + 1] - self.search.items.starts[candidates]
-            return [
-                2 * share,
-                2 * found,
-                2 * found * repeats,
-                4 * found * np.sqrt(precision),
-                -np.log(precision) / 2,
-                2 * self.recalls[candidates],
-                np.log1p(self.matches[candidates]) / 3,
-                np.log1p(np.maximum(terms, 0), dtype=np.float32) / 2,
-            ]
-
-        labels, shares = find_names(self.search, present)
-        labels[shares < NAME_FOUND / 2] = -1
-        scores = np.square(np.square(shares * shares)) * self.precisions[labels]
-        return Proposals(best_first(labels, scores, batch.depth // 2 + 1)[0], describe)
-
-
-def find_names(names: Index, present: Csr) -> tuple[Ids, Floats]:
-    """The labels that each text may name, and the share of each name that it holds."""
-    labels = names.shortlist(present, _NAMES_CHECKED)
-    return labels, names.products(present, labels)
-
-
 class Frequencies(NamedTuple):
     """How common each label is. It also fills the list where the other sources have few proposals."""
 
@@ -229,9 +196,6 @@ class Frequencies(NamedTuple):
             return [np.log1p(counts) / 2, 2 / (1 + counts)]
 
         return Proposals(self.commonest[None, : 2 * batch.depth].repeat(batch.view.size, axis=0), describe)
-
-
-Source = TreeSource | Neighbours | Partners | Profiles | NameMatches | Frequencies
 
 
 def _log_share(shares: Floats) -> Reals:

@@ -41,7 +41,7 @@ class WarmTree(xbench.Learner):
     """The number of nodes that a search keeps at each level of a tree."""
     held_out: Annotated[int, Ge(1)] = 6000
     """The number of training rows that the network learns from, where there are enough."""
-    passes: Annotated[int, Ge(0), xbench.Tune(2, 12)] = 5
+    passes: Annotated[int, Ge(0), xbench.Tune(2, 12)] = 7
     """The network's passes over those rows; 0 ranks by the sources' pooled ranks alone."""
     read_text: bool = True
     """Whether to make its own features from the rows' and labels' texts, where there are any."""
@@ -56,8 +56,8 @@ class WarmTree(xbench.Learner):
         if self.read_text and task.train.texts is not None:
             label_texts = Texts.of_labels(task.label_space)
             self.reader_ = TextReader.fit(Texts.of_rows(task.train), label_texts, self.n_jobs)
-        dense = self.scaling_.centre is not None
-        examples = self._fit_sources(task, SourceTrainer(self.cost, self.beam, dense, label_texts, random, self.n_jobs))
+        trainer = SourceTrainer(self.cost, self.beam, self.scaling_, random, self.n_jobs, self.reader_, label_texts)
+        examples = self._fit_sources(task, trainer)
         with one_blas_thread():
             self.reranker_ = fit_reranker(examples, self.passes, random, task.log) if examples else None
         vars(self).pop("_sources", None)
@@ -83,14 +83,14 @@ class WarmTree(xbench.Learner):
         """Fit the sources without each fold, to make examples from it, and then on all the rows."""
         builder, train = ExampleBuilder(trainer), self.scaling_.view(task.train, self.reader_)
         queries = task.queries if self.transductive and task.queries and task.queries.labels.nnz else None
-        of_labels = trainer.label_sources(task.label_space.features, self.scaling_, self.reader_)
+        of_labels = trainer.label_sources(task.label_space.features)
         self.sources_ = of_labels + trainer.sources(train)
         folds = held_out_folds(task, train.features, self.held_out, trainer.random, self.n_jobs)
         examples: list[Examples] = []
         for done, fold in enumerate(folds, 1):
             task.progress(done, len(folds) + 2)
             if fold.row_numbers is None:
-                chosen = np.sort(trainer.random.permutation(len(fold.rows))[: 3 * self.held_out])
+                chosen = np.sort(trainer.random.permutation(len(fold.rows))[: 2 * self.held_out])
                 sources, held_out = self.sources_, self.scaling_.view(fold.rows.take(chosen), self.reader_)
             else:
                 rest = train.take(np.delete(np.arange(train.size, dtype=np.int32), fold.row_numbers))

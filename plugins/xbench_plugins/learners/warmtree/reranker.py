@@ -12,7 +12,7 @@ import numpy as np
 from xbench_plugins.kernels.arrays import Floats
 from xbench_plugins.learners.warmtree.candidates import Candidates
 
-_HIDDEN = (48, 24)
+_HIDDEN = (64, 24)
 _BATCH_ROWS = 16
 _RATE = 0.005
 _DECAY = 0.05

@@ -14,9 +14,7 @@ from numpy.typing import NDArray
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.simd import prefetch
-from xbench_plugins.kernels.threads import map_ranges
 
-BLOCK_ROWS = 2048
 _HASH_BITS = 31
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _SPACE, _DROPPED = 32, 0
@@ -36,9 +34,6 @@ class Words(NamedTuple):
         codes = np.frombuffer(bytearray("".join(folded), "utf-32-le", "surrogatepass"), np.uint32)
         return _split_words(np.array([len(text) for text in folded], np.int64), codes, _plain_letters())
 
-    def take(self, start: int, stop: int) -> "Words":
-        return Words(self.starts[start : stop + 1], self.codes)
-
 
 class Analyzer(NamedTuple):
     """Which terms to count: n-grams from `shortest` to `longest`, of words or of the characters within a word."""
@@ -46,8 +41,14 @@ class Analyzer(NamedTuple):
     characters: bool
     shortest: int
     longest: int
-    stem: int = 1000
-    """Words are cut to this many characters."""
+
+
+class TermRows(NamedTuple):
+    """The terms of some texts, and how many of the texts have each."""
+
+    hashes: Ids
+    frequencies: Offsets
+    rows: int
 
 
 class Vocabulary(NamedTuple):
@@ -59,16 +60,11 @@ class Vocabulary(NamedTuple):
     idf: Floats
 
     @classmethod
-    def fit(cls, analyzer: Analyzer, words: Words, min_rows: int, max_terms: int, threads: int) -> Self:
+    def of(cls, analyzer: Analyzer, parts: Sequence[TermRows], min_rows: int, max_terms: int) -> Self:
         """The commonest terms among those that `min_rows` of the texts have."""
-
-        def block(start: int, stop: int) -> tuple[Ids, Offsets]:
-            return np.unique(count_terms(analyzer, words.take(start, stop)).ids, return_counts=True)
-
-        rows = len(words.starts) - 1
-        found, counts = zip(*map_ranges(block, rows, threads, 4 * BLOCK_ROWS), strict=True)
-        hashes, places = np.unique(np.concatenate(found), return_inverse=True)
-        frequencies = np.bincount(places, np.concatenate(counts))
+        hashes, places = np.unique(np.concatenate([part.hashes for part in parts]), return_inverse=True)
+        frequencies = np.bincount(places, np.concatenate([part.frequencies for part in parts]))
+        rows = sum(part.rows for part in parts)
         if len(hashes) > max_terms:
             min_rows = max(min_rows, np.partition(frequencies, -max_terms)[-max_terms] + 1)
         kept = frequencies >= min_rows
@@ -87,6 +83,10 @@ class Vocabulary(NamedTuple):
         return Csr(starts, ids, (1 + np.log(counts)) * self.idf[ids], columns)
 
 
+def term_rows(analyzer: Analyzer, words: Words) -> TermRows:
+    return TermRows(*np.unique(count_terms(analyzer, words).ids, return_counts=True), len(words.starts) - 1)
+
+
 @cache
 def _plain_letters() -> Codes:
     """For each code point below 2^16, its letter or digit with no accent, or a space."""
@@ -96,6 +96,9 @@ def _plain_letters() -> Codes:
             base, *accents = map(ord, unicodedata.normalize("NFD", chr(code)))
             table[code] = base if all(0x300 <= accent < 0x370 for accent in accents) else code
     table[0x300:0x370] = table[0xAD] = _DROPPED  # accents that stand alone, and the soft hyphen
+    # Languages spell the words that they share with these letters by turns, as in "catalysis" and "Katalyse".
+    table[np.isin(table, (ord("c"), ord("z")))] = ord("k")
+    table[table == ord("y")] = ord("i")
     return table
 
 
@@ -151,17 +154,15 @@ def count_terms(analyzer: Analyzer, words: Words) -> Csr:
 
 @kernel
 def _hash_terms(analyzer: Analyzer, codes: Codes) -> Ids:
-    characters, shortest, longest, stem = analyzer
+    characters, shortest, longest = analyzer
     hashes, count = np.empty((longest - shortest + 1) * len(codes) + 1, np.int32), 0
     for first in range(len(codes) - 1):
         if not characters and codes[first] != _SPACE:
             continue
-        state, size, letters = (np.uint64(codes[first]) + np.uint64(1)) * _MULTIPLIER, int(characters), 0
+        state, size = (np.uint64(codes[first]) + np.uint64(1)) * _MULTIPLIER, int(characters)
         for at in range(first + 1, len(codes)):
             ends_word = codes[at] == _SPACE
-            letters = 0 if ends_word else letters + 1
-            if letters <= stem:
-                state = ((state >> np.uint64(32)) ^ state ^ np.uint64(codes[at])) * _MULTIPLIER
+            state = ((state >> np.uint64(32)) ^ state ^ np.uint64(codes[at])) * _MULTIPLIER
             if characters or ends_word:
                 size += 1
                 hashes[count] = state >> np.uint64(64 - _HASH_BITS)

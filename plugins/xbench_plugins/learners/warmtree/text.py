@@ -10,25 +10,28 @@ import numpy as np
 
 import xbench
 from xbench_plugins.kernels.arrays import Csr, Ids
-from xbench_plugins.kernels.csr import keep_largest, side_by_side, unit_length, with_values
-from xbench_plugins.learners.warmtree.terms import Analyzer, Vocabulary, Words
+from xbench_plugins.kernels.csr import keep_largest, side_by_side, stack_rows, unit_length, with_values
+from xbench_plugins.kernels.threads import map_ranges
+from xbench_plugins.learners.warmtree.terms import Analyzer, TermRows, Vocabulary, Words, term_rows
 
 # Where no column says so, a text's title is its first line, or else its first sentence, up to about ten words.
 _TITLE = re.compile(r"\s*(?:.{1,300}(?=\n)|(?:(?!\. ).){0,70}\S{0,30})")
+_QUALIFIER = re.compile(r" (\(.*\)|<.*>)$")
 _MAX_CHARACTERS = 20_000
 _MAX_TERMS = 500_000
 # With fewer texts than this, even a term that occurs once is worth a column.
 _FEW_TEXTS = 1000
+_BLOCK_ROWS = 2048
 
-WORDS, WORD_PAIRS = Analyzer(False, 1, 1), Analyzer(False, 1, 2)
+_WORDS, _WORD_PAIRS = Analyzer(False, 1, 1), Analyzer(False, 1, 2)
+_FOUR_GRAMS, _FIVE_GRAMS = Analyzer(True, 4, 4), Analyzer(True, 5, 5)
 # Each group of features: whether it reads only the title, its terms, its weight, and the most entries that a row keeps.
 _GROUPS = [
-    (True, WORD_PAIRS, 0.5, 40),
-    (True, Analyzer(True, 4, 4), 0.8, 80),
-    (False, WORDS, 0.7, 60),
-    (False, Analyzer(True, 5, 5), 0.7, 100),
+    (True, _WORD_PAIRS, 0.5, 40),
+    (True, _FOUR_GRAMS, 0.8, 80),
+    (False, _WORDS, 0.7, 60),
+    (False, _FIVE_GRAMS, 0.7, 100),
 ]
-_NAME_GRAMS = Analyzer(True, 4, 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class Texts:
     whole: Sequence[str]
 
     @classmethod
-    def of(cls, texts: Sequence[str], title_lengths: Sequence[int] | None = None) -> Self:
+    def of(cls, texts: Sequence[str], title_lengths: Ids | None = None) -> Self:
         whole = [text[:_MAX_CHARACTERS] for text in texts]
         if title_lengths is None:
             return cls([_TITLE.match(text)[0] for text in whole], whole)  # type: ignore[index]
@@ -81,27 +84,34 @@ class TermGroup(NamedTuple):
 
 
 class TextReader(NamedTuple):
-    """Turns texts into the spaces that the text sources read."""
+    """Turns texts into the rows that the text sources read."""
 
     groups: list[TermGroup]
-    name_grams: Vocabulary | None
-    name_words: Vocabulary | None
 
     @classmethod
     def fit(cls, rows: Texts, labels: Texts | None, threads: int) -> Self:
         both = rows if labels is None else Texts([*rows.titles, *labels.titles], [*rows.whole, *labels.whole])
-        min_rows = 1 if len(rows.whole) < _FEW_TEXTS else 2
-        groups = []
-        for only_title, analyzer, weight, max_entries in _GROUPS:
-            vocabulary = Vocabulary.fit(analyzer, both.words(only_title), min_rows, _MAX_TERMS, threads)
-            groups.append(TermGroup(only_title, vocabulary, weight, max_entries))
-        if labels is None:
-            return cls(groups, None, None)
-        names = labels.words(only_title=True)
-        return cls(groups, *(Vocabulary.fit(terms, names, 1, 2**31, threads) for terms in (_NAME_GRAMS, WORD_PAIRS)))
 
-    def features(self, texts: Texts, only_title: bool) -> Csr:
+        def block(start: int, stop: int) -> list[TermRows]:
+            texts = both.take(slice(start, stop))
+            return [term_rows(analyzer, texts.words(only_title)) for only_title, analyzer, _, _ in _GROUPS]
+
+        counted = zip(*map_ranges(block, len(both.whole), threads, _BLOCK_ROWS), strict=True)
+        min_rows = 1 if len(rows.whole) < _FEW_TEXTS else 2
+        groups = [
+            TermGroup(only_title, Vocabulary.of(analyzer, parts, min_rows, _MAX_TERMS), weight, max_entries)
+            for (only_title, analyzer, weight, max_entries), parts in zip(_GROUPS, counted, strict=True)
+        ]
+        return cls(groups)
+
+    def features(self, texts: Texts, only_title: bool = False, threads: int = 1) -> Csr:
         """The groups side by side, at unit length."""
+
+        def block(start: int, stop: int) -> Csr:
+            return self.features(texts.take(slice(start, stop)), only_title)
+
+        if len(texts.whole) > _BLOCK_ROWS:
+            return stack_rows(map_ranges(block, len(texts.whole), threads, _BLOCK_ROWS))
         joined = Csr(np.zeros(len(texts.whole) + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), 0)
         for group in self.groups:
             if group.only_title or not only_title:
@@ -109,18 +119,15 @@ class TextReader(NamedTuple):
                 joined = side_by_side(joined, unit_length(terms), group.weight)
         return unit_length(joined)
 
-    def name_terms(self, texts: Texts, only_title: bool, characters: bool) -> Csr:
-        """How often each text has each term of the labels' names."""
-        return self._name_vocabulary(characters).counts(texts.words(only_title))
 
-    def names(self, labels: Texts, characters: bool) -> Csr:
-        """Each label's name as weights that sum to 1. Their product with a text's terms is the share that it holds."""
-        vocabulary = self._name_vocabulary(characters)
-        terms = vocabulary.counts(labels.words(only_title=True))
-        shares = unit_length(with_values(terms, np.sqrt(vocabulary.idf[terms.ids])))
-        return with_values(shares, shares.values**2)
+def name_terms(labels: Texts, characters: bool) -> tuple[Vocabulary, Csr]:
+    """Each label's name as weights that sum to 1, whose product with a text's terms is the share of it in the text.
 
-    def _name_vocabulary(self, characters: bool) -> Vocabulary:
-        vocabulary = self.name_grams if characters else self.name_words
-        assert vocabulary is not None, "only labels with names have sources that read them"
-        return vocabulary
+    As words, a name goes without its qualifier: a text says "Mercury", and not "Mercury (planet)".
+    """
+    analyzer = _FOUR_GRAMS if characters else _WORD_PAIRS
+    words = Words.of(labels.titles if characters else [_QUALIFIER.sub("", name) for name in labels.titles])
+    vocabulary = Vocabulary.of(analyzer, [term_rows(analyzer, words)], 1, 2**31)
+    terms = vocabulary.counts(words)
+    shares = unit_length(with_values(terms, np.sqrt(vocabulary.idf[terms.ids])))
+    return vocabulary, with_values(shares, shares.values**2)

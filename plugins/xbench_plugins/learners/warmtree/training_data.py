@@ -11,7 +11,7 @@ from xbench_plugins.kernels.csr import keep_largest, row_count, row_sizes, take_
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.threads import map_ranges
 from xbench_plugins.learners.warmtree.candidate_sources import QueryBatch, Source
-from xbench_plugins.learners.warmtree.candidates import BLOCK_ROWS, gather
+from xbench_plugins.learners.warmtree.candidates import BLOCK_ROWS, Candidates, gather
 from xbench_plugins.learners.warmtree.fit_sources import SourceTrainer
 from xbench_plugins.learners.warmtree.reranker import Examples
 from xbench_plugins.learners.warmtree.search import Index
@@ -25,6 +25,9 @@ _DUPLICATE_COSINE = 0.5
 _DUPLICATE_BUDGET = 300
 _LARGEST_GROUP = 64
 _CANDIDATES = 100
+# An example keeps its first candidates, and a sample of the others in which the hidden labels come first.
+_ALWAYS_KEPT, _KEPT = 24, 44
+_ROWS_PER_TEXTLESS = 16
 # A held-out row is queried twice, revealing a share of its labels from each range. Below 0 is a cold start.
 _HELD_OUT_REVEAL_RANGES = ((-0.25, 0.5), (0.4, 1.0))
 _QUERY_REVEAL_RANGE = (0.6, 1.0)
@@ -103,7 +106,13 @@ class ExampleBuilder:
         for shares in _HELD_OUT_REVEAL_RANGES:
             queries, hidden = self._hide(rows, shares)
             peers = self.trainer.neighbours(queries, are_peers=True) if with_peers else []
-            yield from self._examples(sources + peers, queries, hidden, np.arange(rows.size, dtype=np.int32))
+            numbers = np.arange(rows.size, dtype=np.int32)
+            yield from self._examples(sources + peers, queries, hidden, numbers)
+            if rows.texts is not None:
+                # A model may be asked about features or known labels alone.
+                some = numbers[::_ROWS_PER_TEXTLESS]
+                textless = queries.take(some).without_texts()
+                yield from self._examples(sources + peers, textless, take_rows(hidden, some), some)
 
     def from_queries(self, sources: list[Source], queries: View, limit: int) -> list[Examples]:
         """Examples from the queries' revealed labels: the only ones that show how near real queries lie to the rest.
@@ -120,14 +129,29 @@ class ExampleBuilder:
         return rows.with_labels(revealed), hidden
 
     def _examples(self, sources: Sequence[Source], queries: View, hidden: Csr, peer_ids: Ids) -> list[Examples]:
+        seed = int(self.trainer.random.integers(2**31))
+
         def block(start: int, stop: int) -> Examples:
             rows = slice(start, stop)
             found = gather(sources, QueryBatch(queries.take(rows), min(_CANDIDATES, hidden.columns), peer_ids[rows]))
             hits = entries(take_rows(hidden, rows), found.labels)
-            counts = hits.sum(axis=1)
-            useful = counts > 0
-            evidence = np.ascontiguousarray(found.evidence[useful].transpose(0, 2, 1))
-            # Weight targets by 1/√(positives in the row).
-            return Examples(evidence, found.prior[useful], hits[useful] / np.sqrt(counts[useful, None]))
+            return sampled_examples(found, hits, np.random.default_rng([seed, start]))
 
         return map_ranges(block, queries.size, self.trainer.threads, BLOCK_ROWS)
+
+
+def sampled_examples(found: Candidates, hits: Floats, random: np.random.Generator) -> Examples:
+    """The rows that have a hidden label among their candidates, with a sample of their unlikely candidates.
+
+    A sampled wrong label stands for those that were left out, so its prior rises to keep the softmax's denominator.
+    """
+    rows = np.flatnonzero(hits.any(axis=1))[:, None]
+    keys = hits[rows[:, 0]] + random.random((len(rows), hits.shape[1]))
+    keys[:, :_ALWAYS_KEPT] = 2
+    kept = np.sort(np.argsort(-keys, axis=1)[:, :_KEPT], axis=1)
+    targets, prior = hits[rows, kept], found.prior[rows, kept]
+    is_wrong = 1 - targets[:, _ALWAYS_KEPT:]
+    all_wrong = (1 - hits[rows[:, 0], _ALWAYS_KEPT:]).sum(axis=1)
+    prior[:, _ALWAYS_KEPT:] += is_wrong * np.log(all_wrong.clip(1) / is_wrong.sum(axis=1).clip(1))[:, None]
+    # Weight targets by 1/√(positives in the row).
+    return Examples(found.evidence[rows, :, kept], prior, targets / np.sqrt(targets.sum(axis=1, keepdims=True)))

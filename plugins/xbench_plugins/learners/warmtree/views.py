@@ -14,14 +14,11 @@ from xbench_plugins.kernels.csr import (
     row_count,
     row_sizes,
     side_by_side,
-    stack_rows,
     take_rows,
     unit_length,
     with_values,
 )
-from xbench_plugins.kernels.threads import map_ranges
 from xbench_plugins.kernels.voting import inverse_frequencies
-from xbench_plugins.learners.warmtree.terms import BLOCK_ROWS
 from xbench_plugins.learners.warmtree.text import TextReader, Texts
 
 _KNOWN_LENGTH = 0.7
@@ -64,10 +61,6 @@ class View:
             rows = unit_length(keep_largest(rows, _SHORT_ENTRIES))
         return unit_length(side_by_side(rows, self.space("labels"), _KNOWN_LENGTH)) if kind == "joint" else rows
 
-    def name_terms(self, only_title: bool, characters: bool) -> Csr:
-        assert self.reader is not None and self.texts is not None
-        return self.reader.name_terms(self.texts, only_title, characters)
-
     def take(self, rows: Ids | slice) -> "View":
         texts = None if self.texts is None else self.texts.take(rows)
         spaces = {name: take_rows(space, rows) for name, space in self._text_spaces.items()}
@@ -76,20 +69,14 @@ class View:
     def with_labels(self, labels: Csr) -> "View":
         return replace(self, labels=labels)
 
+    def without_texts(self) -> "View":
+        return View(self.features, self.labels, self.idf, Texts.of([""] * self.size), self.reader)
+
     def _text_space(self, name: str, threads: int) -> Csr:
         if name not in self._text_spaces:
             assert self.reader is not None and self.texts is not None
-            self._text_spaces[name] = read_in_blocks(self.reader, self.texts, name == "title", threads)
+            self._text_spaces[name] = self.reader.features(self.texts, name == "title", threads)
         return self._text_spaces[name]
-
-
-def read_in_blocks(reader: TextReader, texts: Texts, only_title: bool, threads: int) -> Csr:
-    def block(start: int, stop: int) -> Csr:
-        return reader.features(texts.take(slice(start, stop)), only_title)
-
-    if len(texts.whole) <= BLOCK_ROWS:
-        return reader.features(texts, only_title)
-    return stack_rows(map_ranges(block, len(texts.whole), threads, BLOCK_ROWS))
 
 
 class Scaling(NamedTuple):

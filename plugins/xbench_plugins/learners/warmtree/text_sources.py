@@ -1,0 +1,128 @@
+"""The sources that only texts allow: labels' names found in the row, and the dual encoder."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xbench_plugins.kernels.arrays import Csr, Floats, Ids
+from xbench_plugins.kernels.csr import column_sizes, row_sizes, take_rows, with_values
+from xbench_plugins.kernels.threads import map_ranges
+from xbench_plugins.learners.warmtree.candidate_sources import Evidence, Proposals, QueryBatch, Source
+from xbench_plugins.learners.warmtree.encoder import Encoder
+from xbench_plugins.learners.warmtree.search import Index
+from xbench_plugins.learners.warmtree.terms import Vocabulary
+from xbench_plugins.learners.warmtree.text import Texts, name_terms
+from xbench_plugins.learners.warmtree.votes import best_first, entries
+
+# A text that holds most of a name holds one of its rarest terms, so only those need lists.
+_LISTED_TERMS = 3
+_BUDGET, _NAMES_CHECKED = 4000, 150
+# A text that holds this share of a name's terms counts as naming the label.
+_FOUND = 0.8
+
+
+class Similarities(NamedTuple):
+    """The dual encoder's cosine between the query and each candidate. It proposes none of its own."""
+
+    encoder: Encoder
+
+    def propose(self, batch: QueryBatch) -> Proposals:
+        vectors = self.encoder.encode(batch.view.space("text"))
+
+        def describe(candidates: Ids) -> Evidence:
+            cosines = self.encoder.cosines(vectors, candidates)
+            return [5 * cosines, 8 * (cosines.max(axis=1, keepdims=True) - cosines)]
+
+        return Proposals(np.empty((len(vectors), 0), np.int32), describe)
+
+
+class NameFinder(NamedTuple):
+    """Finds the labels' names in titles or in whole texts."""
+
+    vocabulary: Vocabulary
+    names: Index
+    only_title: bool
+
+    def counts(self, texts: Texts) -> Csr:
+        """How often each text has each term of the names, in the order in which they first occur."""
+        return self.vocabulary.counts(texts.words(self.only_title))
+
+    def find(self, counts: Csr) -> tuple[Ids, Floats]:
+        """The labels that each text may name, and the share of each name that it holds."""
+        present = with_values(counts, counts.values > 0)
+        labels = self.names.shortlist(present, _NAMES_CHECKED)
+        return labels, self.names.products(present, labels)
+
+
+class NameMatches(NamedTuple):
+    """The labels whose names occur in the query, and how often that was right in the training rows."""
+
+    finder: NameFinder
+    precisions: Floats
+    """For each label, the smoothed share of the training rows that name it which also have it."""
+    recalls: Floats
+    """The smoothed share of its training rows that name it."""
+    matches: Floats
+    """The number of training rows that name it."""
+
+    def propose(self, batch: QueryBatch) -> Proposals:
+        assert batch.view.texts is not None
+        counts, names = self.finder.counts(batch.view.texts), self.finder.names
+        sizes = row_sizes(counts)
+        positions = np.arange(len(counts.ids)) - counts.starts[:-1].repeat(sizes)
+
+        def describe(candidates: Ids) -> Evidence:
+            share, repeats, earliness = (
+                names.products(with_values(counts, values), candidates)
+                for values in (counts.values > 0, np.log(counts.values), 8 - np.log(positions + 2, dtype=np.float32))
+            )
+            found, precision = np.square(share * share), self.precisions[candidates]
+            terms = names.items.starts[candidates + 1] - names.items.starts[candidates]
+            return [
+                2 * share,
+                2 * found,
+                2 * found * repeats,
+                found * earliness / 2,
+                4 * found * np.sqrt(precision),
+                -np.log(precision) / 2,
+                2 * self.recalls[candidates],
+                np.log1p(self.matches[candidates]) / 3,
+                np.log1p(np.maximum(terms, 0), dtype=np.float32) / 2,
+                np.log1p(sizes, dtype=np.float32)[:, None] / 2,
+            ]
+
+        labels, shares = self.finder.find(counts)
+        labels[shares < _FOUND / 2] = -1
+        scores = np.square(np.square(shares * shares)) * self.precisions[labels]
+        return Proposals(best_first(labels, scores, batch.depth // 2 + 1)[0], describe)
+
+
+def name_finders(labels: Texts) -> list[NameFinder]:
+    """By character n-grams, which also find a name inflected or inside a compound, and by words."""
+    finders = []
+    for characters, only_titles in ((True, (True, False)), (False, (False,))):
+        vocabulary, names = name_terms(labels, characters)
+        index = Index.of(names, _BUDGET, _LISTED_TERMS)
+        finders += [NameFinder(vocabulary, index, only_title) for only_title in only_titles]
+    return finders
+
+
+def fit_name_matches(finders: list[NameFinder], texts: Texts, labels: Csr, threads: int) -> list[Source]:
+    """Count, for each finder and label, the training rows that name the label, and those of them that have it."""
+
+    def block(start: int, stop: int) -> list[tuple[Ids, Ids]]:
+        part, truth, found = texts.take(slice(start, stop)), take_rows(labels, slice(start, stop)), []
+        for finder in finders:
+            named, shares = finder.find(finder.counts(part))
+            found.append((named[shares >= _FOUND], named[(shares >= _FOUND) & (entries(truth, named) > 0)]))
+        return found
+
+    blocks, counts = map_ranges(block, len(texts.whole), threads, 1024), column_sizes(labels)
+    sources: list[Source] = []
+    for finder, parts in zip(finders, zip(*blocks, strict=True), strict=True):
+        matches, correct = (np.bincount(np.concatenate(ids), minlength=len(counts)) for ids in zip(*parts, strict=True))
+        # Both are smoothed towards their mean over all labels.
+        precisions = (correct + 2 * (correct.sum() + 1) / (matches.sum() + 2)) / (matches + 2)
+        recalls = (correct + (correct.sum() + 1) / (counts.sum() + 2)) / (counts + 1)
+        sources.append(NameMatches(finder, *np.array([precisions, recalls, matches], np.float32)))
+    return sources
