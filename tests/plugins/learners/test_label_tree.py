@@ -62,10 +62,12 @@ def test_planted_clusters_get_a_parent_each():
     assert [len(set(part)) for part in topic[shape.labels].reshape(4, 16)] == [1, 1, 1, 1]
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.int32, 0.05), (np.int64, 1e-4)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance", "beam"), [(np.int32, 0.05, 100), (np.int64, 1e-4, 100), (np.int64, 1e-4, 1)]
+)
 @pytest.mark.parametrize(("labels", "inner_nodes"), [(3, 1), (30, 1 + 8), (400, 1 + 10 + 100)])
-def test_a_wide_beam_gives_each_label_the_product_of_the_probabilities_on_its_path(
-    labels, inner_nodes, dtype, tolerance
+def test_the_search_gives_each_label_the_product_of_the_probabilities_on_its_path(
+    labels, inner_nodes, dtype, tolerance, beam
 ):
     # The features are far apart, so that many share a bucket and differ in their high bits.
     random, features = np.random.default_rng(0), ids(15) * 70_000
@@ -81,7 +83,13 @@ def test_a_wide_beam_gives_each_label_the_product_of_the_probabilities_on_its_pa
         tables.append(node_table(weights, 10**6, dtype))
         paths[:, children] += paths[:, [node]]
     rows = sparse.csr_array((X.ravel(), np.tile(features, 20), np.arange(21) * 15), shape=(20, 10**6))
-    found, log_probabilities = search(assemble(shape, tables), rows, 100, 3)
+    if beam < 100:  # of the inner nodes, keep only the best child of the best one
+        for row in paths:
+            children = slice(*shape.first_child[:2])
+            while children.start < inner_nodes:
+                children = slice(*shape.first_child[children.start + row[children].argmax() :][:2])
+            row[: children.start] = row[children.stop :] = -np.inf
+    found, log_probabilities = search(assemble(shape, tables), rows, beam, 3)
     expected = paths[:, inner_nodes:][:, np.argsort(shape.labels)]
     assert log_probabilities == pytest.approx(-np.sort(-expected)[:, :3], abs=tolerance)
     assert log_probabilities == pytest.approx(np.take_along_axis(expected, found, 1), abs=tolerance)

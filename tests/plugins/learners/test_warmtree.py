@@ -1,5 +1,7 @@
 """WarmTree as a whole: that each kind of evidence is really used, and that odd data does no harm."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -48,6 +50,16 @@ def test_the_network_learns_to_ignore_sources_that_mislead():
     dataset = xbench.Dataset.from_arrays(X[:1000], Y[:1000], X[1000:], Y[1000:])
     pooled, learnt = (scores(WarmTree(passes=passes), dataset, (50,))[50]["P@1"] for passes in (0, 5))
     assert learnt > 98 > pooled
+
+
+def test_the_network_learns_from_the_validation_rows_where_there_are_any():
+    # In them, and in the test rows, the label is the second commonest of those that came with the feature in training.
+    feature = np.arange(1200) % 60
+    X, usual, rare = one_hot(feature, 60), one_hot(feature, 120), one_hot(feature + 60, 120)
+    dataset = xbench.Dataset.from_arrays(X, np.vstack([usual[:900], rare[900:]]), X[:60], rare[:60])
+    learner = WarmTree().fit(xbench.Task.of(replace(dataset, validation=xbench.Rows(X, rare))))
+    assert np.array_equal(learner.rank(protocol.trial(dataset, 0, 0).queries, 1).labels[:, 0], np.arange(60, 120))
+    assert scores(WarmTree(), dataset)[0]["P@1"] < 20
 
 
 def test_raw_dense_multiclass_features_with_a_curved_boundary():

@@ -11,11 +11,11 @@ from tests.support import easy_dataset
 from xbench_plugins.kernels.arrays import to_kernel, to_scipy, unit_rows
 from xbench_plugins.kernels.csr import row_sizes, stack_rows, take_rows
 from xbench_plugins.learners.warmtree.candidate_sources import Proposals, QueryBatch
-from xbench_plugins.learners.warmtree.candidates import gather
+from xbench_plugins.learners.warmtree.candidates import Candidates, gather
 from xbench_plugins.learners.warmtree.fit_sources import SourceTrainer
 from xbench_plugins.learners.warmtree.reranker import Examples, Reranker, loss_and_gradients
 from xbench_plugins.learners.warmtree.search import Index
-from xbench_plugins.learners.warmtree.training_data import held_out_folds, near_duplicates
+from xbench_plugins.learners.warmtree.training_data import held_out_folds, near_duplicates, sampled_examples
 from xbench_plugins.learners.warmtree.views import Scaling, View, split_labels
 from xbench_plugins.learners.warmtree.votes import entries, tally
 
@@ -109,6 +109,16 @@ def test_a_row_shows_its_share_of_labels_and_hides_the_rest(seed, share):
     assert np.array_equal(dense(revealed) + dense(hidden), Y)
     assert np.array_equal(row_sizes(revealed), np.floor(max(share, 0) * Y.sum(axis=1)))
     assert len(revealed.ids) + len(hidden.ids) == Y.sum()
+
+
+def test_sampling_candidates_keeps_the_hidden_labels_and_on_average_the_softmaxs_denominator():
+    random = np.random.default_rng(0)
+    prior, hits = np.tile(random.normal(size=100), (2000, 1)), np.zeros((2000, 100))
+    hits[1:, [3, 70, 99]] = 1
+    examples = sampled_examples(Candidates(None, prior[:, None], prior), hits, random)
+    assert len(examples.prior) == 1999
+    assert examples.evidence[examples.targets > 0].reshape(-1, 3) == pytest.approx(prior[1:, [3, 70, 99]])
+    assert np.exp(examples.prior).sum(axis=1).mean() == pytest.approx(np.exp(prior[0]).sum(), rel=0.02)
 
 
 def test_folds_hold_whole_groups_of_near_duplicates_and_parts_of_groups():
