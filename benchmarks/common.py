@@ -2,9 +2,12 @@
 
 import os
 import statistics
+import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -16,6 +19,7 @@ import xbench
 
 DATASETS = ("bibtex", "citeulike-tags", "debian-deps")
 THREADS = 2
+RELEASE = "906d16f"
 PEERS = pd.read_csv(Path(__file__).with_name("peers.csv")).set_index(["dataset", "peer", "reveal"]).sort_index()
 
 
@@ -24,12 +28,41 @@ class Bench:
     data: Path
     out: Path
     scratch: Path
+    sets: Sequence[str] = ()
+    """The data sets to keep, where a part has several. Empty means all."""
+    learners: Sequence[str] = ()
+    """The same for the learners of the parts `growth`, `scale` and `threads`."""
+    summary: list[dict[str, Any]] = field(default_factory=list)
+    _cold_runs: dict[tuple[str, str], pd.Series] = field(default_factory=dict)
     _time_ratios: dict[str, float] = field(default_factory=dict)
 
     def path(self, name: str) -> Path:
         if not (self.data / name).exists():
             raise SystemExit(f"{name} is not in {self.data}; give the folder that holds it with --data")
         return self.data / name
+
+    def chosen(self, names: Sequence[str]) -> list[str]:
+        return _kept(names, self.sets, "--sets")
+
+    def chosen_learners(self, specs: Iterable[str]) -> list[str]:
+        return _kept(specs, self.learners, "--learners")
+
+    @cached_property
+    def release(self) -> Path:
+        """A copy of the first release, from this repository's history."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        return folder
+
+    def cold_run(self, name: str, learner: str) -> pd.Series:
+        """A cold-start result, with the folder of its saved learner as `model`. Parts share it."""
+        if (name, learner) not in self._cold_runs:
+            out = Path(tempfile.mkdtemp(dir=self.scratch))
+            result = self.run(self.path(name), learner, [0], out=out, keep_models=True).iloc[0].copy()
+            result["model"] = next((out / "models").iterdir(), None)
+            self._cold_runs[name, learner] = result
+        return self._cold_runs[name, learner]
 
     def run(self, dataset: Any, learners: Any, reveal: Iterable[int], **settings: Any) -> pd.DataFrame:
         """As `xbench run` measures them: each fit in its own warmed-up process, with nothing beside it."""
@@ -57,6 +90,13 @@ class Bench:
             self._time_ratios[name] = now / PEERS.fit_cpu_seconds[name, "napkinxc", 0]
             print(f"\nThe yardstick takes {now:.2f} CPU s on {name}: {self._time_ratios[name]:.2f} × peers.csv.")
         return self._time_ratios[name]
+
+
+def _kept(specs: Iterable[str], names: Sequence[str], flag: str) -> list[str]:
+    kept = [spec for spec in specs if not names or spec.partition(":")[0] in names]
+    if not kept:
+        raise SystemExit(f"this part runs {', '.join(specs)}; name one of them with {flag}")
+    return kept
 
 
 def median_seconds(work: Callable[[], object], repeats: int, clock: Callable[[], float] = time.perf_counter) -> float:

@@ -4,13 +4,20 @@ import pandas as pd
 
 from benchmarks.common import Bench, show
 
-GROWTH_LEARNERS = ["swiftxml:trees=6", "pfastrexml:trees=6", "pdsparse", "sleec-lite", "wrmf"]
+GROWTH_LEARNERS = [
+    "label-tree",
+    "swiftxml:trees=6",
+    "pfastrexml:trees=6",
+    "pdsparse:l1=0.1,passes=50",
+    "sleec-lite",
+    "wrmf",
+]
 MILLION = "synthetic:rows=500000,test_rows=5000,labels=1000000,features=135000,nonzeros=75,labels_per_row=5"
 MILLION_LEARNERS = [
-    "popularity",
+    "label-tree",
     "swiftxml:trees=4",
     "pfastrexml:trees=4",
-    "pdsparse:passes=2",
+    "pdsparse:l1=0.1,passes=2",
     "sleec-lite:learners=1,dimensions=64",
     "wrmf:factors=64,iterations=4,confidence=400",
 ]
@@ -18,8 +25,9 @@ MILLION_LEARNERS = [
 
 def tenfold(bench: Bench) -> None:
     """From 20,000 rows and 10,000 labels to ten times both. Memory is the peak less the warmed-up process's."""
+    learners = bench.chosen_learners(GROWTH_LEARNERS)
     small, large = (
-        _run(bench, f"synthetic:rows={20_000 * times},labels={10_000 * times},test_rows=2000", GROWTH_LEARNERS)
+        _run(bench, f"synthetic:rows={20_000 * times},labels={10_000 * times},test_rows=2000", learners)
         for times in (1, 10)
     )
     small_mb, large_mb = ((each.peak_memory_bytes - each.resting_memory_bytes) / 1e6 for each in (small, large))
@@ -36,7 +44,7 @@ def tenfold(bench: Bench) -> None:
 
 
 def million_labels(bench: Bench) -> None:
-    results = _run(bench, MILLION, MILLION_LEARNERS, memory="16G")
+    results = _run(bench, MILLION, ["popularity", *bench.chosen_learners(MILLION_LEARNERS)], memory="16G")
     figures = {
         "learner": results.variant,
         "P@1 at 40%": 100 * results["P@1"],
@@ -53,7 +61,9 @@ def pdsparse_by_labels(bench: Bench) -> None:
     """PD-Sparse's claim is that a pass costs what k_A and k_W say, and not what the number of labels does."""
     rows = []
     for labels in (1_000, 10_000, 100_000):
-        result = _run(bench, f"synthetic:rows=50000,labels={labels},test_rows=2000", ["pdsparse:passes=10"]).iloc[0]
+        result = _run(
+            bench, f"synthetic:rows=50000,labels={labels},test_rows=2000", ["pdsparse:l1=0.1,passes=10"]
+        ).iloc[0]
         found = result.diagnostics
         cost = {"CPU s a pass": result.fit_cpu_seconds / found["passes"], "k_A": found["k_A"], "k_W": found["k_W"]}
         rows.append({"labels": f"{labels:,}", **cost, "P@1 at 40%": 100 * result["P@1"]})

@@ -13,7 +13,7 @@ import xbench
 from benchmarks.common import Bench, median_seconds, show
 
 
-def against_scikit_learn(bench: Bench) -> None:
+def against_scikit_learn(bench: Bench) -> float:
     """Both featurise the training, validation and test rows. Ours also reads the labels, and writes the cache."""
     folder = bench.path("tib-sid")
 
@@ -37,3 +37,4 @@ def against_scikit_learn(bench: Bench) -> None:
             for way, seconds in times.items()
         ]
     )
+    return usual / times["text"]

@@ -8,18 +8,20 @@ import pandas as pd
 from benchmarks.common import DATASETS, PEERS, Bench, beside, median_seconds, show
 from xbench_plugins.kernels.threads import map_threads
 
+AS_THE_CPP = {"pdsparse": "pdsparse:l1=0.1,passes=50"}
 WRMF_IN_THE_SUPPLEMENT = {20: 22.71, 40: 28.77, 60: 27.80, 80: 22.11}
+PAIRS = {"label-tree": 7, "pfastrexml": 5, "swiftxml": 5, "wrmf": 15, "sleec-lite": 15}
 SLEEC_IN_THE_REPOSITORY = {"bibtex": 65.08, "delicious": 67.59}
 
 
-def against_the_authors(bench: Bench) -> None:
+def against_the_authors(bench: Bench, learners: tuple[str, ...] = ("pfastrexml", "swiftxml", "pdsparse")) -> list[dict]:
     """Accuracy and cost from the same fits. A speed-up is the C++'s CPU time, carried to this machine, over ours."""
     accuracy, costs = [], []
-    for name in DATASETS:
+    for name in bench.chosen(DATASETS):
         time_ratio = bench.time_ratio(name)
-        for learner in ("pfastrexml", "swiftxml", "pdsparse"):
+        for learner in learners:
             theirs = PEERS.loc[name, learner]
-            ours = bench.run(bench.path(name), learner, theirs.index).set_index("reveal")
+            ours = bench.run(bench.path(name), AS_THE_CPP.get(learner, learner), theirs.index).set_index("reveal")
             for level in theirs.index:
                 figures = {key: beside(ours[key][level], theirs[key][level]) for key in ("P@1", "PSP@5")}
                 accuracy.append({"data set": name, "learner": learner, "revealed": level, **figures})
@@ -40,6 +42,7 @@ def against_the_authors(bench: Bench) -> None:
     show(accuracy)
     show(costs)
     _show_means(costs)
+    return costs
 
 
 def against_implicit(bench: Bench) -> None:
@@ -97,7 +100,8 @@ def two_threads(bench: Bench) -> None:
         }
 
     rows = []
-    for learner, pairs in {"pfastrexml": 5, "swiftxml": 5, "wrmf": 15, "sleec-lite": 15}.items():
+    for learner in bench.chosen_learners(PAIRS):
+        pairs = PAIRS[learner]
         found = pd.DataFrame(gains(learner) for _ in range(pairs))
         spreads = {name: f"{each.median():.2f} ({each.min():.2f} to {each.max():.2f})" for name, each in found.items()}
         rows.append({"learner": learner, "pairs": pairs, **spreads})
