@@ -13,6 +13,7 @@ from xbench.report import print_tables
 from xbench.report.analysis.leaderboard import Standing
 from xbench.report.analysis.overall import Contest, Track, _overall, overall_results
 from xbench.report.analysis.selection import Selection
+from xbench.report.sections.overall import _significance
 from xbench.results.folder import ResultsFolder
 
 COLD, WARM = Track(is_warm=False, is_tuned=False), Track(is_warm=True, is_tuned=False)
@@ -52,6 +53,12 @@ def test_two_learners_get_an_exact_test():
     overall = from_scores([[[0.5, 0.4]]] * 4)  # the chi-squared approximation would give 0.046
     assert (overall.p_value, overall.places["b"].mark) == (0.125, "tied")
     assert from_scores([[[0.5, 0.4]]] * 6).places["b"].mark == ""
+
+
+def test_learners_may_differ_though_none_is_separated_from_the_first():
+    overall = from_scores([[[5, 4, 3, 1, 1]], [[5, 3, 4, 1, 1]], [[3, 5, 4, 1, 1]]])
+    assert _significance(overall).startswith("The learners differ (Friedman test, p = 0.0")
+    assert _significance(overall).endswith("cannot separate it from the next 4.")
 
 
 def test_learners_that_are_equal_everywhere():

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from xbench.report.analysis.leaderboard import Leaderboard
 from xbench.report.analysis.overall import Overall, Place, Track, newest_versions, overall_results
+from xbench.report.analysis.statistics import ALPHA
 from xbench.report.blocks import (
     TRANSDUCTIVE,
     Block,
@@ -83,7 +84,7 @@ def _significance(overall: Overall) -> str:
     test = f"({overall.test}, {p_statement(overall.p_value)})"
     if not ties:
         return f"Its lead is significant across data sets {test}."
-    if ties == others:
+    if overall.p_value >= ALPHA:
         return f"Its lead is not significant across data sets {test}."
     rivals = listed(ties) if len(ties) <= 2 else f"the next {len(ties)}"
     return f"The learners differ {test}, but {overall.datasets} data sets cannot separate it from {rivals}."
