@@ -1,6 +1,6 @@
 """Whether `train --precision` keeps its promise, and how well `calibrated` is calibrated."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +12,14 @@ from xbench import protocol
 from xbench.data import join_rows, prepare_rows
 from xbench.matrices import empty
 from xbench.model.predict import rank_new_labels
-from xbench.model.threshold import DEPTH
+from xbench.model.threshold import DEPTH, choose_thresholds
+from xbench.model.train import thresholds_for_all_rows
 from xbench.specs.parse import build_learner
 
 DATASETS = ("debian-deps-text", "wikispeedia-links", "jobbert-esco")
 LEARNERS = ("warmtree", "pfastrexml", "dismec")
 PRECISION = 0.9
+FALLBACKS = (0.8, 0.7, 0.6, 0.5, 0.4)
 
 
 def precision(bench: Bench, datasets: tuple[str, ...] = DATASETS, learners: tuple[str, ...] = LEARNERS) -> None:
@@ -30,13 +32,10 @@ def precision(bench: Bench, datasets: tuple[str, ...] = DATASETS, learners: tupl
         new = whole.test.take(np.flatnonzero(is_new))
         dataset = replace(whole, test=whole.test.take(np.flatnonzero(~is_new)), excluded=None, test_groups=None)
         for learner in learners:
-            try:
-                for all_rows, model in _models(learner, dataset):
-                    setting = {"data set": name, "learner": learner, "--all-rows": all_rows}
-                    warm_precision = _figures(model, new, 40)["precision"] if model.thresholds.warm else np.nan
-                    rows.append({**setting, **_figures(model, new, 0), "precision, 40% known": warm_precision})
-            except xbench.InputError as refusal:
-                print(f"{name}: {refusal}")
+            for all_rows, model in _models(learner, dataset, (PRECISION, *FALLBACKS)):
+                setting = {"data set": name, "learner": learner, "--all-rows": all_rows}
+                warm_precision = _figures(model, new, 40)["precision"] if model.thresholds.warm else np.nan
+                rows.append({**setting, **_figures(model, new, 0), "precision, 40% known": warm_precision})
     show(rows)
 
 
@@ -48,11 +47,8 @@ def promise(bench: Bench, splits: int = 100) -> None:
     for seed in range(splits):
         order = np.random.default_rng(seed).permutation(len(pool))
         train, test, new = (pool.take(part) for part in np.split(order, [2000, 3000]))
-        try:
-            for all_rows, model in _models("label-tree", replace(bibtex, train=train, test=test)):
-                found[all_rows].append(_figures(model, new, 0)["precision"])
-        except xbench.InputError:
-            continue
+        for all_rows, model in _models("label-tree", replace(bibtex, train=train, test=test), (PRECISION,)):
+            found[all_rows].append(_figures(model, new, 0)["precision"])
     show(
         [
             {
@@ -76,12 +72,19 @@ def calibration(bench: Bench, datasets: tuple[str, ...] = DATASETS) -> None:
     show(results[["dataset", "reveal", *metrics]].to_dict("records"))
 
 
-def _models(name: str, dataset: xbench.Dataset) -> Iterator[tuple[str, xbench.Model]]:
-    """The models of `train --precision`, without and with `--all-rows`. The second shares the first's threshold."""
+def _models(name: str, dataset: xbench.Dataset, targets: Sequence[float]) -> Iterator[tuple[str, xbench.Model]]:
+    """The models of `train --precision` without and with `--all-rows`, for the first target that is not refused."""
     learner = replace(build_learner(name), n_jobs=THREADS)
-    model = xbench.Model.train(learner, dataset, precision=PRECISION)
-    yield "no", model
-    yield "yes", replace(xbench.Model.train(learner, dataset, all_rows=True), thresholds=model.thresholds)
+    model = xbench.Model.train(learner, dataset)
+    for target in targets:
+        try:
+            thresholds = choose_thresholds(model.learner, dataset, target, None)
+        except xbench.InputError:
+            continue
+        yield "no", replace(model, thresholds=thresholds)
+        thresholds = thresholds_for_all_rows(thresholds, model.learner, dataset)
+        yield "yes", replace(xbench.Model.train(learner, dataset, all_rows=True), thresholds=thresholds)
+        return
 
 
 def _figures(model: xbench.Model, new: xbench.Rows, level: int) -> dict[str, Any]:
@@ -93,10 +96,12 @@ def _figures(model: xbench.Model, new: xbench.Rows, level: int) -> dict[str, Any
     kept = outcome.hits[ranking.scores >= model._predictor.least_scores(queries)[:, None]]
 
     found = np.cumsum(outcome.hits.ravel()[np.argsort(-ranking.scores.ravel(), kind="stable")])
-    in_hindsight = found[found / np.arange(1, len(found) + 1) >= PRECISION].max(initial=0)
+    precisions, asked = found / np.arange(1, len(found) + 1), model.thresholds.precision
     return {
+        "asked": 100 * asked,
         "precision": 100 * float(kept.mean()),
         "recall": 100 * kept.sum() / hidden.nnz,
         "stated recall": 100 * model.thresholds.cold.recall,
-        "recall in hindsight": 100 * in_hindsight / hidden.nnz,
+        "recall in hindsight": 100 * found[precisions >= asked].max(initial=0) / hidden.nnz,
+        "in hindsight at 90": 100 * found[precisions >= PRECISION].max(initial=0) / hidden.nnz,
     }

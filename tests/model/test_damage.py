@@ -9,15 +9,24 @@ import pytest
 
 import xbench
 from xbench.storage.serialize import load_arrays
+from xbench.testing import problems
+from xbench_plugins.learners import xbench_learners
 
 MODELS = Path(__file__).parents[1] / "fixtures" / "models-v1"
 LEARNERS = sorted(path.name for path in MODELS.iterdir() if path.is_dir())
 TEXT_MODEL = MODELS.with_name("model-version-1")
+NEED_SETTING_UP = {"command", "pecos", "embed", "zero-shot", "dual-encoder"}
 
 
 def with_one_value(array, value):
     changed = array.copy()
     changed.flat[array.size // 2] = value
+    return changed
+
+
+def with_one_bit_flipped(array):
+    changed = array.copy()
+    changed.reshape(-1).view(np.uint8)[0] ^= 1
     return changed
 
 
@@ -50,10 +59,14 @@ def test_version_1_refuses_each_array_cut_or_out_of_range(learner, tmp_path):
             xbench.load_model(folder)
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
-def test_version_2_refuses_any_change_to_any_file(learner, tmp_path):
-    folder = tmp_path / "model"
-    xbench.load_model(MODELS / learner).save(folder)
+@pytest.mark.parametrize("learner", [name for name in xbench_learners() if name not in NEED_SETTING_UP])
+def test_version_2_refuses_any_change_to_any_file_or_array(learner, tmp_path):
+    model = xbench.load_model(MODELS / learner) if learner in LEARNERS else xbench.Model.train(learner, problems.easy())
+    model.save(tmp_path / "model")
+    assert_all_damage_is_refused(tmp_path / "model")
+
+
+def assert_all_damage_is_refused(folder):
     for name in json.loads((folder / "checksums.json").read_text()):
         saved = (folder / name).read_bytes()
         middle = len(saved) // 2
@@ -62,6 +75,9 @@ def test_version_2_refuses_any_change_to_any_file(learner, tmp_path):
             with pytest.raises(xbench.InputError, match=f"{Path(name).name} is damaged"):
                 xbench.load_model(folder)
         (folder / name).write_bytes(saved)
+    for _ in each_array_replaced(folder, lambda array: [array[:-1], with_one_bit_flipped(array)]):
+        with pytest.raises(xbench.InputError, match=r"arrays\.npz is damaged"):
+            xbench.load_model(folder)
 
 
 @pytest.mark.parametrize("learner", ["napkinxc", "omikuji", "sklearn"])
@@ -81,7 +97,7 @@ def test_version_1_refuses_a_peers_own_file_cut_or_missing(learner, tmp_path):
 
 def test_a_learners_own_state_refuses_a_plausible_change(tmp_path):
     xbench.load_model(MODELS / "knn").learner.save(tmp_path / "learner")
-    for _ in each_array_replaced(tmp_path, lambda array: [with_one_value(array, array.flat[array.size // 2] + 1)]):
+    for _ in each_array_replaced(tmp_path, lambda array: [with_one_bit_flipped(array)]):
         with pytest.raises(xbench.InputError, match=r"arrays\.npz is damaged"):
             xbench.Learner.load(tmp_path / "learner")
 

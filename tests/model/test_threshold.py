@@ -10,6 +10,7 @@ from tests.support import easy_dataset
 from xbench import protocol
 from xbench.matrices import as_labels
 from xbench.model.threshold import choose_threshold
+from xbench_plugins.learners.knn import NearestNeighbours
 
 DATA = easy_dataset(rows=600, test_rows=600)
 NEW = easy_dataset(rows=3, test_rows=2000, seed=1).test
@@ -71,6 +72,19 @@ def test_new_rows_reach_the_precision_with_about_the_stated_recall(all_rows, tmp
     precision, recall = precision_and_recall(model.predict(NEW.features), NEW.labels.toarray())
     assert 0.65 < precision < 0.78 and recall == pytest.approx(model.thresholds.cold.recall, abs=0.05)
     assert model.learner.labels_.shape[0] == (1200 if all_rows else 600)
+
+
+def test_all_rows_allows_for_scores_that_grow_with_the_rows():
+    class Growing(NearestNeighbours):
+        def rank(self, queries, k):
+            ranking = super().rank(queries, k)
+            return xbench.Ranking(ranking.labels, ranking.scores * self.labels_.shape[0] ** 0.7)
+
+    model = xbench.Model.train(Growing(), DATA, precision=0.65, all_rows=True)
+    unraised = replace(model, thresholds=xbench.Model.train(Growing(), DATA, precision=0.65).thresholds)
+    truth = NEW.labels.toarray()
+    assert precision_and_recall(unraised.predict(NEW.features), truth)[0] < 0.65
+    assert precision_and_recall(model.predict(NEW.features), truth)[0] > 0.65
 
 
 @pytest.mark.parametrize("reveal", [None, 40])

@@ -13,7 +13,7 @@ from xbench.learner import Learner
 from xbench.model import folder as model_folder
 from xbench.model.predict import Known, Predictions, Predictor
 from xbench.model.threshold import Thresholds, check_request, choose_thresholds
-from xbench.model.train import fitted_copy, inductive, with_all_rows
+from xbench.model.train import fitted_copy, inductive, thresholds_for_all_rows, with_all_rows
 from xbench.protocol import Level, parse_level
 
 
@@ -58,7 +58,7 @@ class Model:
             all_rows: Fit on the test and validation rows too, and learn the vocabulary again from all the texts.
             progress: Called with (done, total) during the fit.
             precision: The share of predicted labels that must be true, such as 0.9. A threshold is then chosen on the
-                test rows. With `all_rows`, the learner is afterwards fitted a second time, on all the rows.
+                test rows. With `all_rows` it is raised for the fit on all the rows, which takes three fits in all.
             reveal: With `precision`, the percentage of a new row's labels that will be known, or "given".
 
         Returns:
@@ -77,6 +77,8 @@ class Model:
             check_request(dataset, precision, level)
             fitted = fitted_copy(learner, dataset, progress)
             thresholds = choose_thresholds(fitted, dataset, precision, level)
+            if all_rows:
+                thresholds = thresholds_for_all_rows(thresholds, fitted, dataset)
         if all_rows:
             dataset, fitted = with_all_rows(dataset), None
         return cls(

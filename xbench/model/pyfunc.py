@@ -1,5 +1,6 @@
 """What `mlflow.pyfunc.load_model` calls. Saved models name this module, so it must never move."""
 
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,9 @@ from mlflow.exceptions import MlflowException
 from xbench.errors import InputError
 from xbench.model import Model, load_model
 from xbench.model.mlflow_files import KNOWN_COLUMN
+
+# The server answers requests in threads, and a learner need not be thread-safe.
+_predicting = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,8 @@ class _PyfuncModel:
             known = [self._labels_in(cell) for cell in inputs[KNOWN_COLUMN]]
             inputs = inputs.drop(columns=KNOWN_COLUMN) if inputs.shape[1] > 1 else None
         try:
-            rows = self.model.predict(inputs, known, (params or {}).get("k"))
+            with _predicting:
+                rows = self.model.predict(inputs, known, (params or {}).get("k"))
         except InputError as error:  # so that the server answers 400 with the message, and no traceback
             raise MlflowException.invalid_parameter_value(str(error)) from error
         columns = {

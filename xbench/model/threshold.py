@@ -28,7 +28,7 @@ _FEWEST_ROWS = 100
 
 @dataclass(frozen=True)
 class Threshold:
-    """A least score, and what it gave on the held-out rows."""
+    """A least score, and what it gave on the held-out rows before any `allow_for_more_rows`."""
 
     score: float
     precision: float
@@ -41,8 +41,8 @@ class Threshold:
 
     def __str__(self) -> str:
         return (
-            f"a score of {self.score:.4g} or more gave a precision of {self.precision:.1%} and a recall of "
-            f"{self.recall:.1%} on {self.rows:,} held-out rows, and {self.unlabelled:.0%} of them got no label"
+            f"the threshold is {self.score:.4g}. {self.rows:,} held-out rows had a precision of {self.precision:.1%} "
+            f"and a recall of {self.recall:.1%}, and {self.unlabelled:.0%} of them got no label"
         )
 
 
@@ -133,6 +133,29 @@ def choose_threshold(outcome: Outcome, precision: float, level: protocol.Level) 
     scores, bounds = _lower_bounds(outcome)
     reaching = scores[bounds >= precision]
     return _measured(outcome, float(reaching.min()), level) if len(reaching) else None
+
+
+def allow_for_more_rows(thresholds: Thresholds, learner: Learner, smaller: Learner, dataset: Dataset) -> Thresholds:
+    """Raise the thresholds for a fit on more rows, whose higher scores would let more mistakes through.
+
+    No rows are left to measure that on, so it is extrapolated. If a threshold passes n labels of `learner` and m < n of
+    `smaller`, it is raised until it passes m of `learner`. It should then pass about n of the larger fit.
+
+    Args:
+        thresholds: Those of `learner`.
+        learner: The learner, fitted on the data set's training rows.
+        smaller: The same, fitted on as many times fewer rows as the larger fit will have more.
+        dataset: The data set.
+    """
+
+    def raised(threshold: Threshold | None, is_warm: bool) -> Threshold | None:
+        if threshold is None:
+            return None
+        own, fewer = (_outcomes(each, dataset, threshold.level)[is_warm].ranking.scores for each in (learner, smaller))
+        passed = np.clip(np.count_nonzero(fewer >= threshold.score), 1, own.size)
+        return replace(threshold, score=max(threshold.score, float(np.sort(own, axis=None)[-passed])))
+
+    return replace(thresholds, cold=raised(thresholds.cold, False), warm=raised(thresholds.warm, True))
 
 
 def _for_usual_levels(learner: Learner, dataset: Dataset, precision: float) -> Threshold | None:

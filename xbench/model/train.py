@@ -9,6 +9,7 @@ from xbench.data import join_rows, refit_features
 from xbench.dataset import Dataset, Rows, SplitKeys
 from xbench.errors import InputError, Unsupported
 from xbench.learner import Learner
+from xbench.model.threshold import Thresholds, allow_for_more_rows
 from xbench.registry.discovery import learner_name
 from xbench.specs.parse import build_learner, reconfigure, settings_of
 from xbench.task import Task, ignore
@@ -33,6 +34,17 @@ def fitted_copy(learner: Learner, dataset: Dataset, progress: Callable[[int, int
     except Unsupported as reason:
         raise InputError(f"{learner_name(type(learner))} declines {dataset.name}: {reason}") from reason
     return copy
+
+
+def thresholds_for_all_rows(thresholds: Thresholds, fitted: Learner, dataset: Dataset) -> Thresholds:
+    """Adapt the thresholds of a fit on the training rows to a fit on all the rows. It takes one more, smaller fit."""
+    added = len(dataset.test) + len(dataset.validation or ())
+    task = Task.of(replace(dataset, validation=None))
+    try:
+        smaller = inductive(fitted).fit(task.hold_out(added / (added + len(dataset.train))).task)
+    except Unsupported:  # too few rows or groups are left to see how the scores grow
+        return thresholds
+    return allow_for_more_rows(thresholds, fitted, smaller, dataset)
 
 
 def with_all_rows(dataset: Dataset) -> Dataset:
