@@ -19,6 +19,11 @@ def test_one_csv_has_one_fingerprint_in_every_usual_encoding(tmp_path):
 RUSSIAN = {
     "libsvm": {"a.svm": "наука 1:1\nспорт 2:1\n" * 3},
     "table": {"a.csv": "text,labels\n" + "новая теория,наука\nфинал кубка,спорт\n" * 3},
+    "fasttext": {"a.txt": "__label__наука новая теория\n__label__спорт финал кубка\n" * 3},
+    "attentionxml": {
+        **dict.fromkeys(["train_texts.txt", "test_texts.txt"], "новая теория\nфинал кубка\n" * 2),
+        **dict.fromkeys(["train_labels.txt", "test_labels.txt"], "наука\nспорт\n" * 2),
+    },
     "label names": {name: text.replace(" 6 3", " 6 3 # строки") for name, text in COMBINED.items()}
     | {"labels.txt": "наука\nспорт\nюмор\n", "filter_labels_test.txt": "# строка и метка\n0 0\n"},
     "raw": {
@@ -40,6 +45,14 @@ def test_the_option_is_obeyed_for_every_file(tmp_path, layout):
     assert dataset.label_space.names[:2] == ("наука", "спорт")
     assert dataset.fingerprint == load(tmp_path, RUSSIAN[layout]).fingerprint
     assert "--encoding" in refusal(tmp_path, files, encoding="utf-8")
+
+
+def test_the_option_is_obeyed_for_validation_rows_groups_and_a_table_of_labels(tmp_path):
+    files = dict.fromkeys(["train.csv", "valid.csv", "test.csv"], RUSSIAN["table"]["a.csv"])
+    files |= {"labels.csv": "label,text\nнаука,о природе\nспорт,о играх\n", "test_groups.txt": "юг\nсевер\n" * 3}
+    dataset = load(tmp_path, {name: text.encode("cp1251") for name, text in files.items()}, encoding="cp1251")
+    assert dataset.validation.texts[0] == "новая теория" and dataset.label_space.texts == ("о природе", "о играх")
+    assert dataset.test_groups.tolist() == [0, 1] * 3
 
 
 def test_the_option_is_obeyed_for_predictions(tmp_path):
