@@ -113,6 +113,17 @@ def test_the_cache_gives_back_every_part(tmp_path):
         assert part(first) == part(second)
 
 
+def test_the_cache_gives_back_texts_and_columns_without_reading(tmp_path, monkeypatch):
+    text = "text,labels,size,shop\nCafé 打印 🍵,a,1,x\n,b,,y\nplain words,a,3,\n"
+    path = write(tmp_path, dict.fromkeys(["train.csv", "valid.csv", "test.csv"], text))
+    first = xbench.load_dataset(path, numeric_columns="size", category_columns="shop")
+    monkeypatch.delattr("xbench.data.paths._read")
+    second = xbench.load_dataset(path, numeric_columns="size", category_columns="shop")
+    assert second.fingerprint == first.fingerprint
+    assert second.validation.texts == ("Café 打印 🍵", "", "plain words")
+    assert second.test.columns["category:shop"].tolist() == ["x", "y", ""]
+
+
 def test_the_cache_cannot_go_stale(tmp_path):
     folder = write(tmp_path, COMBINED)
     seen = {xbench.load_dataset(folder).fingerprint}

@@ -4,10 +4,13 @@ import json
 import struct
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xbench.data.columns import ColumnEncoder
 from xbench.data.featurisers import Embeddings, TextAndColumns, TfIdf
@@ -18,9 +21,31 @@ from xbench.storage.serialize import Arrays, DataclassCodec, NotPackable, raw_by
 Note = tuple[str, int, str]
 """What was logged while the data was read: the logger's name, the level and the message."""
 
-_CODEC = DataclassCodec(Dataset, Rows, LabelSpace, SplitKeys, TfIdf, Embeddings, TextAndColumns, ColumnEncoder)
 _TRAILER = struct.Struct("<QI")
 _ALIGNMENT = 64
+
+
+@dataclass(frozen=True)
+class _StoredRows:
+    """Rows whose texts are one array of UTF-8, which is several times quicker to write and read than JSON."""
+
+    fields: dict[str, Any]
+    utf8: NDArray[np.uint8]
+    starts: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        encoded = [text.encode(errors="surrogatepass") for text in rows.texts or ()]
+        utf8 = np.frombuffer(b"".join(encoded), np.uint8)
+        return cls(_fields(rows) | {"texts": None}, utf8, np.cumsum([0, *map(len, encoded)]))
+
+    def restored(self) -> Rows:
+        utf8 = self.utf8.data
+        texts = [str(utf8[start:end], "utf-8", "surrogatepass") for start, end in pairwise(self.starts.tolist())]
+        return Rows(**self.fields | {"texts": texts or None})
+
+
+_CODEC = DataclassCodec(_StoredRows, LabelSpace, SplitKeys, TfIdf, Embeddings, TextAndColumns, ColumnEncoder)
 
 
 class Snapshot(NamedTuple):
@@ -32,8 +57,11 @@ class Snapshot(NamedTuple):
 
 def write_snapshot(path: Path, stamp: str, dataset: Dataset, notes: list[Note], level: int) -> None:
     """Store the data set, unless it holds an object that only a plugin knows."""
+    if type(dataset) is not Dataset:
+        return
+    parts = {name: _StoredRows.of(part) if type(part) is Rows else part for name, part in _fields(dataset).items()}
     try:
-        tree, arrays = _CODEC.pack(dataset)
+        tree, arrays = _CODEC.pack(parts)
     except NotPackable:
         return
     header = {"stamp": stamp, "notes": notes, "level": level, "dataset": tree}
@@ -58,9 +86,15 @@ def read_snapshot(path: Path, stamp: str) -> Snapshot | None:
         arrays = {
             name: np.ndarray(shape, dtype, body, start) for name, (shape, dtype, start) in header["arrays"].items()
         }
-        return Snapshot(_CODEC.unpack(header["dataset"], arrays), header["notes"], header["level"])
+        stored = _CODEC.unpack(header["dataset"], arrays)
+        parts = {name: part.restored() if type(part) is _StoredRows else part for name, part in stored.items()}
+        return Snapshot(Dataset(**parts), header["notes"], header["level"])
     except (OSError, ValueError, KeyError, TypeError, struct.error):
         return None
+
+
+def _fields(instance: Any) -> dict[str, Any]:
+    return {field.name: getattr(instance, field.name) for field in fields(instance)}
 
 
 def _pieces(header: dict[str, Any], arrays: Arrays) -> Iterator[Any]:
