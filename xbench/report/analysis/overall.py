@@ -111,7 +111,8 @@ def newest_versions(boards: Sequence[Leaderboard]) -> list[Leaderboard]:
 
     Edits, splits or propensities of one data set are not independent evidence, and would make a lead look significant.
     """
-    kept, seen = set(), set()
+    kept: set[str] = set()
+    seen: set[str] = set()
     for board in sorted(boards, key=lambda board: max(each.recorded_at for each in board.results), reverse=True):
         names = {table_id(board.results[0])[0], *filter(None, (result.source for result in board.results))}
         if not names & seen:
