@@ -53,6 +53,8 @@ def test_cached_work_counts_once_where_it_is_used():
     costs = run(ReadsCache)[["fit_seconds", "fit_cpu_seconds", "rank_seconds", "rank_cpu_seconds"]]
 
     assert costs.round(-2).to_numpy().tolist() == [[1000, 2000, 3000, 4000]] * 2
+    assert run(ReadsCache, reveal=[60], timeout=3500).status[0] == "timeout"
+    assert run(ReadsCache, timeout=3500).run_options[0] == {}  # reused, so it never had that limit
 
 
 class OnDevice(Votes):

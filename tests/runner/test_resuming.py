@@ -235,3 +235,15 @@ def test_what_stops_a_model_from_being_kept_is_refused_before_the_fit():
     with pytest.raises(xbench.InputError, match=r"cannot write to .*models"):
         run(A, keep_models=True)
     assert fits() == 0
+
+
+def test_state_that_cannot_be_saved_is_reported_from_the_warm_up(caplog):
+    class Holds(Votes):
+        warm_up = True
+
+        def fit(self, task):
+            self.function_ = len
+            return super().fit(task)
+
+    assert run(Holds, reveal=[0], keep_models=True).status[0] == "ok"
+    assert caplog.text.index("is being fitted, but cannot be saved") < caplog.text.index("is not kept")

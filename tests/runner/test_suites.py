@@ -58,6 +58,8 @@ def test_other_limits_than_the_suites_leave_results_unmarked(suite, caplog):
     result = xbench.run("data", Votes, suite="small", threads=2, reveal=[0], progress=False).iloc[0]
 
     assert (result.suite, "with your --threads" in caplog.text) == (None, True)
+    result = xbench.run("data", Votes, suite="small", reveal=[0], progress=False).iloc[0]
+    assert (result.suite, result.threads, result.reused) == ("small@3", 1, False)
 
 
 @pytest.mark.parametrize(

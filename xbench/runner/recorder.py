@@ -24,6 +24,7 @@ _NAMES = (
     *("dataset", "source", "read_options", "filtered", "doubts", "groups", "fold", "folds", "folds_of"),
     *("learner", "variant", "spec", "code", "params", "tuning", "suite", "run_options"),
 )
+_LIMITS = ("timeout", "memory")
 
 logger = logging.getLogger(__name__)
 
@@ -36,8 +37,18 @@ def stored_result(folder: ResultsFolder, blank: Result, settings: Settings) -> t
         return None
     if settings.latency and stored.latency_median_seconds is None:
         return None
+    if blank.suite and not _keeps_limits(stored, settings):
+        return None
     depth = ranking.labels.shape[1]
     return (replace(stored, depth=depth), ranking) if depth >= settings.depth else None
+
+
+def _keeps_limits(stored: Result, settings: Settings) -> bool:
+    """Whether a result, perhaps of a run with other limits, could have come from this one."""
+    seconds = (stored.fit_seconds or 0) + (stored.rank_seconds or 0)
+    in_time = seconds <= (settings.timeout or math.inf)
+    in_memory = (stored.peak_memory_bytes or 0) <= (settings.memory or math.inf)
+    return settings.threads in (None, stored.threads) and in_time and in_memory
 
 
 def _stored_ranking(folder: ResultsFolder, result: Result) -> Ranking | None:
@@ -63,6 +74,10 @@ class Recorder:
         stored, ranking = found
         metrics = self._score(blank, ranking)
         result = replace(stored, **{name: getattr(blank, name) for name in _NAMES})
+        if not _keeps_limits(stored, self._settings):  # its record must name the limits that it did have
+            options = {name: value for name, value in blank.run_options.items() if name not in _LIMITS}
+            options |= {name: value for name, value in stored.run_options.items() if name in _LIMITS}
+            result = replace(result, run_options=options)
         return replace(self._store(self._with_metrics(result, metrics)), metrics=metrics, reused=True)
 
     def depth_for(self, blanks: list[Result]) -> int:

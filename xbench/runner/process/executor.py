@@ -22,7 +22,7 @@ from xbench.ranking import Ranking
 from xbench.results.folder import JobFiles
 from xbench.runner.job import Answer, Job, Listener
 from xbench.runner.process.gpu import GpuMonitor
-from xbench.runner.process.handle import Failure, LearnerProcess
+from xbench.runner.process.handle import Failure, LearnerProcess, timed_out
 from xbench.runner.process.isolation import FolderSnapshot
 from xbench.runner.process.lookahead import Lookahead
 from xbench.runner.process.resources import hardware, usable_cores
@@ -44,8 +44,8 @@ class LocalExecutor:
         self.slots, self._cancelled, self._place = slots, cancelled, place
         self._lookahead = Lookahead([], cancelled)
         self._free_gpus: queue.SimpleQueue[int | None] = queue.SimpleQueue()
-        for gpu in gpus or [None] * slots:
-            self._free_gpus.put(gpu)
+        for slot in range(len(gpus) or slots):
+            self._free_gpus.put(gpus[slot] if gpus else None)
 
     def default_threads(self) -> int:
         return max(1, usable_cores() // self.slots)
@@ -175,7 +175,9 @@ class _Execution:
         )
         self.process.on_compiling = self.lookahead.compile
         try:
-            measured = self.process.request("warm_up", self.limit + 2, workdir=str(warm_up_folder.resolve()))
+            measured = self.process.request(
+                "warm_up", self.limit + 2, workdir=str(warm_up_folder.resolve()), try_saving=job.keep_model
+            )
         finally:
             self.lookahead.wait()
         return {**measured, "hardware": hardware()}
@@ -273,6 +275,8 @@ class _Execution:
             rows = f" from row {ranked:,}, counted here from 0" if ranked else ""
             reason = f"{job.name}, ranking the test rows{rows}: {failure.reason}"
             return self._failed(level, Failure(failure.status, reason) if failure.status == "failed" else failure)
+        if measured["fit_seconds"] + measured["rank_seconds"] > self.limit:  # with time that was counted from a cache
+            return self._failed(level, timed_out(job.limits))
         gpu_costs = self.gpu_monitor.costs()
         if gpu_costs.get("gpu_memory_bytes", 0) > measured.get("gpu_memory_bytes", 0):
             measured |= gpu_costs

@@ -119,6 +119,8 @@ class LearnerProcess:
                         self._listener.progress("fitting", done, total)
                     case "point", (step, values):
                         self._listener.point(step, values)
+                    case "warning", message:
+                        self._listener.warn(message)
                     case "compiling", compiling:
                         self._compiling = compiling
                         self.on_compiling()
@@ -182,8 +184,12 @@ class LearnerProcess:
         if limit and resident > limit:
             return Failure("out-of-memory", f"it passed the memory limit of {limit / 2**20:,.0f} MiB; raise --memory")
         if time.monotonic() > self._deadline:
-            return Failure("timeout", f"it passed the time limit of {self._limits.seconds or 0:g} s; raise --timeout")
+            return timed_out(self._limits)
         return None
+
+
+def timed_out(limits: Limits) -> Failure:
+    return Failure("timeout", f"it passed the time limit of {limits.seconds or 0:g} s; raise --timeout")
 
 
 def _environment(threads: int) -> dict[str, str]:

@@ -6,6 +6,7 @@ import numbers
 import os
 import socket
 import sys
+import tempfile
 import threading
 import time
 import traceback
@@ -19,6 +20,7 @@ import numpy as np
 
 from xbench.dataset import LabelSpace, Rows, SplitKeys
 from xbench.errors import Unsupported
+from xbench.learner import Learner
 from xbench.ranking import Ranking
 from xbench.runner.code.bundle import Code
 from xbench.runner.process import isolation, messages, resources
@@ -89,13 +91,17 @@ class Worker:
             _propensity_model=propensity_model,
         )
 
-    def warm_up(self, workdir: str) -> dict[str, Any]:
+    def warm_up(self, workdir: str, try_saving: bool) -> dict[str, Any]:
         if self._learner.warm_up:
             try:
                 with watching_compiler(partial(self._send, "compiling")):
-                    warm_up(self._learner, self._task, Path(workdir))
+                    sample_model = warm_up(self._learner, self._task, Path(workdir))
             except Exception as error:
                 print(f"The warm-up on a few rows failed, so the times may include compilation: {error!r}")
+            else:
+                if try_saving:
+                    self._try_saving(sample_model, Path(workdir))
+                del sample_model  # it must not count as resting memory
         return {
             "resting_memory_bytes": resources.resting_memory(),
             "versions": resources.versions(self._packages),
@@ -168,6 +174,13 @@ class Worker:
 
     def diagnostics(self) -> dict[str, Any]:
         return {str(name): _plain(value) for name, value in self._learner.diagnostics().items()}
+
+    def _try_saving(self, sample_model: Learner, workdir: Path) -> None:
+        """Warn now, so that the user need not wait for the fit to learn that its model cannot be kept."""
+        try:
+            sample_model.save(Path(tempfile.mkdtemp(dir=workdir)))
+        except Exception as error:
+            self._send("warning", f"{type(sample_model).__name__} is being fitted, but cannot be saved: {error}")
 
     def _progress(self, done: int, total: int) -> None:
         if time.monotonic() - self._last_progress > 0.1:
