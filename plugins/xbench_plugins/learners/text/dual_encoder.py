@@ -62,7 +62,7 @@ class DualEncoder(ZeroShot):
         if not len(train):
             raise xbench.Unsupported("no training row has a label")
         self._start(task, uses_cache=False)
-        self._trained = load_encoder(self.source_, task.device)
+        self._trained = _load_for_training(self.source_, task.device)
         import torch
 
         with torch_threads(self.n_jobs), torch.random.fork_rng(devices=[]):
@@ -88,7 +88,7 @@ class DualEncoder(ZeroShot):
         encoder = Path(folder, "encoder").resolve()
         if not encoder.is_dir():
             raise xbench.InputError(f"the model in {folder} has lost its folder 'encoder'; restore it from a copy")
-        learner._trained = load_encoder(str(encoder), "cpu")
+        learner._trained = _load_for_training(str(encoder), "cpu")
         return learner
 
     def _encoder(self) -> Any:
@@ -155,6 +155,11 @@ class DualEncoder(ZeroShot):
         label_vectors = self._forward(self._trained, [texts[label] for label in labels], self.max_label_tokens)
         is_true = torch.as_tensor(batch.labels[:, labels].toarray() > 0, device=row_vectors.device)
         return decoupled_softmax(row_vectors @ label_vectors.T / self.temperature, is_true)
+
+
+def _load_for_training(source: str, device: str) -> Any:
+    # On a CPU, the gradient of PyTorch's fused attention takes over a third of a step on short texts.
+    return load_encoder(source, device, attn_implementation="eager" if device == "cpu" else None)
 
 
 def decoupled_softmax(scores: Any, is_true: Any) -> Any:

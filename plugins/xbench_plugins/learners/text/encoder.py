@@ -94,8 +94,8 @@ def _files(model: str) -> list[Path]:
     return sorted(file for file in Path(model).rglob("*") if file.is_file())
 
 
-def load_encoder(source: str, device: str) -> Any:
-    """Load a sentence-transformer of one's own, which may be trained.
+def load_encoder(source: str, device: str, **options: Any) -> Any:
+    """Load a sentence-transformer of one's own, which may be trained. `options` go to the transformer inside it.
 
     Raises:
         Unsupported: If sentence-transformers is not installed.
@@ -108,7 +108,7 @@ def load_encoder(source: str, device: str) -> Any:
         raise xbench.Unsupported(f"it needs PyTorch and sentence-transformers ({error}); {advice}") from error
     try:
         # Weights in PyTorch's own format are pickles, which can run code.
-        encoder = SentenceTransformer(source, device=device, model_kwargs={"use_safetensors": True})
+        encoder = SentenceTransformer(source, device=device, model_kwargs={"use_safetensors": True, **options})
     except (OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise xbench.InputError(
