@@ -18,7 +18,7 @@ from xbench_plugins.kernels.arrays import Doubles
 from xbench_plugins.kernels.threads import one_blas_thread
 from xbench_plugins.learners.item_item.neighbours import RP3Beta
 from xbench_plugins.learners.knn import NearestNeighbours
-from xbench_plugins.learners.linear.one_vs_all import DiSMEC
+from xbench_plugins.learners.label_tree.learner import LinearLabelTree
 from xbench_plugins.learners.selection import METRIC, hold_out
 from xbench_plugins.learners.wrapper import Composite
 
@@ -63,7 +63,7 @@ class Ensemble(Composite):
     is unknown, as in `predict`, it is estimated from a row's number of known labels.
     """
 
-    learners: list[xbench.Learner] = field(default_factory=lambda: [DiSMEC(), NearestNeighbours(), RP3Beta()])
+    learners: list[xbench.Learner] = field(default_factory=lambda: [LinearLabelTree(), NearestNeighbours(), RP3Beta()])
     """The members."""
     candidates: Annotated[int, Ge(1), Le(1000), xbench.Tune(20, 200, log=True)] = 50
     """The number of labels that each member proposes for a row, unless more are asked for."""

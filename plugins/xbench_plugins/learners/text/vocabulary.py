@@ -1,6 +1,7 @@
 """Counting the words or the character n-grams of texts."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ class Vocabulary(NamedTuple):
 
     analyzer: Analyzer
     ngrams: tuple[int, int]
-    terms: list[str]
+    terms: tuple[str, ...]
     idf: Doubles
 
 
@@ -50,14 +51,14 @@ def fit_vocabulary(
     if not len(kept):
         raise xbench.Unsupported(f"no term occurs in {min_count} texts; lower min_count")
     counts = counts[:, kept].sorted_indices()
-    return Vocabulary(
-        analyzer, ngrams, counter.get_feature_names_out()[kept].tolist(), inverse_frequencies(counts)
-    ), counts
+    terms = tuple(counter.get_feature_names_out()[kept])
+    return Vocabulary(analyzer, ngrams, terms, inverse_frequencies(counts)), counts
 
 
 def count_terms(vocabulary: Vocabulary, texts: Sequence[str]) -> sparse.csr_array:
     """Return how often each term occurs in each text."""
-    return sparse.csr_array(_counter(vocabulary.analyzer, vocabulary.ngrams, vocabulary.terms).transform(texts))
+    counter = _kept_counter(vocabulary.analyzer, vocabulary.ngrams, vocabulary.terms)
+    return sparse.csr_array(counter.transform(texts))
 
 
 def tf_idf(vocabulary: Vocabulary, counts: sparse.csr_array) -> sparse.csr_array:
@@ -66,8 +67,12 @@ def tf_idf(vocabulary: Vocabulary, counts: sparse.csr_array) -> sparse.csr_array
     return unit_rows(scale_columns(damped, vocabulary.idf))
 
 
-def _counter(analyzer: Analyzer, ngrams: tuple[int, int], terms: list[str] | None = None) -> Any:
+def _counter(analyzer: Analyzer, ngrams: tuple[int, int], terms: tuple[str, ...] | None = None) -> Any:
     from sklearn.feature_extraction.text import CountVectorizer
 
     words = {"tokenizer": xbench.split_words, "token_pattern": None} if analyzer == "word" else {}
     return CountVectorizer(analyzer=analyzer, ngram_range=ngrams, vocabulary=terms, dtype=np.float32, **words)
+
+
+# Indexing a million terms takes far longer than counting those of a few queries.
+_kept_counter = lru_cache(maxsize=2)(_counter)
