@@ -37,12 +37,13 @@ class _StoredRows:
     def of(cls, rows: Rows) -> Self:
         encoded = [text.encode(errors="surrogatepass") for text in rows.texts or ()]
         utf8 = np.frombuffer(b"".join(encoded), np.uint8)
-        return cls(_fields(rows) | {"texts": None}, utf8, np.cumsum([0, *map(len, encoded)]))
+        others = {name: value for name, value in _fields(rows).items() if name != "texts"}
+        return cls(others, utf8, np.cumsum([0, *map(len, encoded)]))
 
     def restored(self) -> Rows:
         utf8 = self.utf8.data
         texts = [str(utf8[start:end], "utf-8", "surrogatepass") for start, end in pairwise(self.starts.tolist())]
-        return Rows(**self.fields | {"texts": texts or None})
+        return Rows(texts=texts or None, **self.fields)
 
 
 _CODEC = DataclassCodec(_StoredRows, LabelSpace, SplitKeys, TfIdf, Embeddings, TextAndColumns, ColumnEncoder)
@@ -86,8 +87,8 @@ def read_snapshot(path: Path, stamp: str) -> Snapshot | None:
         arrays = {
             name: np.ndarray(shape, dtype, body, start) for name, (shape, dtype, start) in header["arrays"].items()
         }
-        stored = _CODEC.unpack(header["dataset"], arrays)
-        parts = {name: part.restored() if type(part) is _StoredRows else part for name, part in stored.items()}
+        parts = _CODEC.unpack(header["dataset"], arrays)
+        parts |= {name: part.restored() for name, part in parts.items() if type(part) is _StoredRows}
         return Snapshot(Dataset(**parts), header["notes"], header["level"])
     except (OSError, ValueError, KeyError, TypeError, struct.error):
         return None

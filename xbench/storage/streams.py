@@ -52,7 +52,7 @@ _NOT_DATA = {
 
 def open_data(path: Path) -> io.BufferedReader:
     """Open a file that may be compressed, as a stream of bytes that cannot seek."""
-    stream = io.BufferedReader(_LimitedReader(path, path.open("rb")), _PEEK_BYTES)
+    stream: io.BufferedReader = io.BufferedReader(_LimitedReader(path, path.open("rb")), _PEEK_BYTES)
     try:
         for start, what in _NOT_DATA.items():
             if re.match(start, stream.peek()):

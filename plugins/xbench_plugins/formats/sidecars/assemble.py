@@ -65,7 +65,7 @@ def assemble(
     if feature_file:
         space = replace(space, features=_label_features(feature_file, space.size, encoding))
     if filter_file:
-        fields["excluded"] = _filter(filter_file, *test.labels.shape, encoding)
+        fields["excluded"] = _filter(filter_file, len(test), test.labels.shape[1], encoding)
     group_file = options.group_file or (None if options.group_column else find(path, _GROUPS))
     if group_file:
         groups = read_exact_lines(len(test), "test rows", group_file, encoding)

@@ -14,7 +14,7 @@ FRAME = Path("the DataFrame")
 
 def frame_table(frame: Any) -> Table:
     """The index is ignored, and rows are counted from 0, as `iloc` counts them."""
-    check_shape(FRAME, *frame.shape, frame.size)
+    check_shape(FRAME, len(frame), len(frame.columns), frame.size)
     columns: dict[str, list[Cell]] = {}
     for key, series in frame.items():
         name = clean_text(str(key))

@@ -79,7 +79,7 @@ def read_documents(
         options,
         [rows.take(sides.train), rows.take(sides.test)],
         space,
-        validation=validation and read_validation(files, options, lambda _: validation.rows(inputs, names)),
+        validation=read_validation(files, options, lambda _: validation.rows(inputs, names)) if validation else None,
         known=known if label_columns.known else None,
         split_keys=sides.keys,
         test_groups=sides.test_groups,
