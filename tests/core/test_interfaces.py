@@ -115,8 +115,8 @@ def test_the_default_save_keeps_fitted_state_and_refuses_a_newer_format(tmp_path
         loaded.rank(xbench.Rows(np.ones((3, 5)), Y), 2)
 
     header = tmp_path / "learner.json"
-    header.write_text(json.dumps(json.loads(header.read_text()) | {"version": 2}))
-    with pytest.raises(xbench.InputError, match=r"version 2.*upgrade"):
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"version": 99}))
+    with pytest.raises(xbench.InputError, match=r"version 99.*upgrade"):
         Recorder.load(tmp_path)
 
 

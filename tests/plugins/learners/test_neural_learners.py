@@ -142,7 +142,7 @@ def test_training_learns_what_the_pretrained_encoder_cannot_know_and_leaves_that
 def test_training_helps_on_real_titles(tiny):
     titles = real_dataset("jobbert-esco")
     train, test = titles.train.take(slice(0, None, 10)), titles.test.take(slice(0, None, 15))
-    sample = xbench.Dataset(train, test, titles.label_space)
+    sample = xbench.Dataset("titles", train, test, titles.label_space)
     options = {"model": tiny, "max_tokens": 12, "max_label_tokens": 8}
     untrained, trained = (
         scores(each, sample)[0]["P@1"] for each in (ZeroShot(**options), DualEncoder(epochs=2, **options))

@@ -69,21 +69,19 @@ def test_it_keeps_the_passes_that_were_best_on_the_held_out_rows(monkeypatch):
     steps = []
     task = random_task(150, 60, 12, log=lambda step, **values: steps.append(step))
     found = PDSparse(l1=0.2, patience=2, tolerance=0).fit(task).diagnostics()
-    assert (found["l1"], found["passes"], steps) == (0.2, 4, [1, 2, 3, 4, 5, 6, 1, 2, 3, 4])
+    assert (found["l1"], found["passes"], steps) == (0.2, 4, [1, 2, 3, 4, 5, 6])
     assert next(curve) == 0.9
 
 
-def test_with_validation_rows_the_model_is_the_one_that_scored_best_on_them(monkeypatch):
+def test_the_model_is_the_one_that_scored_best_on_the_held_out_rows(monkeypatch):
     seen, score = [], xbench.HoldOut.score
     monkeypatch.setattr(xbench.HoldOut, "score", lambda *arguments: seen.append(score(*arguments)) or seen[-1])
-    dataset = easy_dataset(rows=1000, topics=30)
-    task = xbench.Task(dataset.train, dataset.label_space, validation=dataset.test)
+    task = xbench.Task.of(easy_dataset(rows=1000, topics=30))
     assert score(task.hold_out(0.1), PDSparse(l1=0.1).fit(task), "nDCG@5") == max(seen) > min(seen)
 
 
 def test_on_many_rows_the_penalty_is_chosen_on_a_sample_and_the_model_is_fitted_on_all(monkeypatch):
-    dataset = easy_dataset()
-    task = xbench.Task(dataset.train, dataset.label_space, validation=dataset.test)
+    task = xbench.Task.of(easy_dataset())
     monkeypatch.setattr(learner_module, "_MAX_ENTRIES_FOR_L1", task.train.features.nnz // 4)
     chosen = PDSparse().fit(task)
     assert (PDSparse(l1=chosen.diagnostics()["l1"]).fit(task).weights_ != chosen.weights_).nnz == 0

@@ -40,7 +40,7 @@ class PDSparse(xbench.Learner):
     Multilabel Classification", ICML 2016. It minimises ½|W|² + l1 |W|₁ + C Σ max(0, 1 + best wrong score − worst true
     score) by dual block-coordinate Frank-Wolfe. Where rows have many noisy labels that optimum ranks poorly, so the
     authors stop on held-out rows. By default this learner chooses `passes` and `l1` by nDCG@5 on a held-out tenth of
-    the rows, at its own cost, and then fits on all rows. With both given it holds nothing out.
+    the rows, at its own cost, and keeps the best model. With both given it holds nothing out.
 
     Like the authors' program, it scales nothing, adds no bias, and skips rows with no features or no labels. Unlike
     it, it also stops on the duality gap, and counts the search's cost instead of timing it, so that a run repeats. The
@@ -77,8 +77,9 @@ class PDSparse(xbench.Learner):
         except xbench.Unsupported:
             return self._solve(task, l1, self.passes or _MAX_PASSES)
         best = self._choose(held_out, l1)
-        if task.validation is None or self.refit_passes:  # to use the held-out rows too, or to get the duals back
-            return self._solve(task, best.l1, best.passes)
+        if self.refit_passes:  # it needs the duals, and the same rows and seed give them again
+            return self._solve(held_out.task, best.l1, best.passes)
+        # A new fit on all rows would be unchecked, and an early pass's accuracy swings with the order of the rows.
         self.weights_, self.summary_ = best.weights, {**best.summary, "passes": best.passes, "l1": best.l1}
         return self
 
