@@ -17,6 +17,7 @@ from xbench_plugins.learners.selection import METRIC, climb, hold_out, spread_sa
 
 _HELD_OUT_SHARE, _MAX_HELD_OUT_ROWS = 0.1, 3000
 _MAX_PASSES = 50
+_EARLY_LISTINGS = 64
 # V is a sum of features times duals, so the search for λ starts at a fraction of a typical feature's value.
 _FIRST_L1, _L1_FACTOR, _MAX_L1_STEPS = 0.3, 1 / 3, 5
 # On more non-zero features than this, λ is chosen on a sample of the rows.
@@ -90,9 +91,12 @@ class PDSparse(xbench.Learner):
         return dict(self.summary_)
 
     def _solver(self, rows: xbench.Rows, l1: float) -> Solver:
-        # Where rows have many labels the best pass is the first or second, before the search has had time to widen.
-        min_added = round((rows.labels.nnz / len(rows)) ** 2) if self.passes is None else 1
-        search = SearchSettings(self.samples, self.max_added, self.random_state, self.n_jobs, max(min_added, 1))
+        search = SearchSettings(self.samples, self.max_added, self.random_state, self.n_jobs)
+        if self.passes is None:
+            # Where rows have many labels the best pass is the first or second. So the search must start wide, and
+            # keep up with W, which changes fastest then.
+            min_added = max(round((rows.labels.nnz / len(rows)) ** 2), 1)
+            search = search._replace(min_added=min_added, early_listings=_EARLY_LISTINGS)
         return Solver(rows.features, rows.labels, self.C, l1, search)
 
     def _solve(self, task: xbench.Task, l1: float, passes: int) -> Self:

@@ -37,6 +37,8 @@ class SearchSettings(NamedTuple):
     seed: int
     threads: int
     min_added: int = 1
+    early_listings: int = 1
+    """The least number of times that the first pass rebuilds the search's copy of W. It halves with each pass."""
 
 
 class Solver:
@@ -99,10 +101,13 @@ class Solver:
         order = self.random.permutation(self.rows)
         self.duals = packed(self.duals, int(self.duals.counts.sum()) + self.added * len(order))
         search_reads, update_reads = 0, 0
-        for start in range(0, len(order), _BATCH_ROWS):
-            rows = order[start : start + _BATCH_ROWS]
-            if self.reads_since_listing > _READS_PER_LISTING * self.tables.free[0]:
+        fresh_rows, listed_at = -(-len(order) // max(self.settings.early_listings >> self.passes, 1)), 0
+        batch = min(_BATCH_ROWS, fresh_rows)
+        for start in range(0, len(order), batch):
+            rows = order[start : start + batch]
+            if start - listed_at >= fresh_rows or self.reads_since_listing > _READS_PER_LISTING * self.tables.free[0]:
                 self._list_weights()
+                listed_at = start
             found, _, cost = self._search(rows, self.sampled_lists, self.settings.samples, self.added)
             reads = int(self.row_lengths[rows] @ (self.duals.counts[rows] + self.added))
             self._update(rows, found)
