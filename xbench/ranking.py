@@ -59,7 +59,7 @@ class Ranking:
         """
         from xbench.util import topk  # numba is slow to import, and most commands never need it
 
-        matrix = scores.tocsr() if sparse.issparse(scores) else np.asarray(scores)
+        matrix: Any = scores.tocsr() if sparse.issparse(scores) else np.asarray(scores)
         if matrix.ndim != 2:
             raise ValueError(f"scores must be a matrix, rows × labels, not of shape {matrix.shape}")
         rows, width = matrix.shape

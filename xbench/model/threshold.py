@@ -76,7 +76,9 @@ def lacks_features(rows: Rows) -> NDArray[np.bool_]:
     features = rows.features
     if not features.shape[1]:
         return np.zeros(len(rows), bool)
-    return ~features.any(axis=1) if isinstance(features, np.ndarray) else np.diff(features.indptr) == 0
+    return (
+        np.count_nonzero(features, axis=1) == 0 if isinstance(features, np.ndarray) else np.diff(features.indptr) == 0
+    )
 
 
 def check_request(dataset: Dataset, precision: float, level: protocol.Level | None) -> None:

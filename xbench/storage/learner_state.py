@@ -157,7 +157,7 @@ def _saves_itself(cls: type) -> bool:
     return sum("save" in vars(base) or "load" in vars(base) for base in cls.__mro__) > 1
 
 
-def _subclasses(cls: type) -> Iterator[type]:
+def _subclasses(cls: type[object]) -> Iterator[type]:
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

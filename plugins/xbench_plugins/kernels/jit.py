@@ -120,7 +120,7 @@ def _digest(module: str, file: Path) -> str:
 @cache
 def _imports(file: Path, source: bytes) -> list[Path]:
     """The files that a source imports from its own folder, or from a package that defines kernels."""
-    modules = []
+    modules: list[str] = []
     for parent, listed in _IMPORT.findall(source.decode(errors="replace")):
         names = re.findall(r"[\w.]+", listed)
         modules += [parent, *(f"{parent.removesuffix('.')}.{name}" for name in names)] if parent else names

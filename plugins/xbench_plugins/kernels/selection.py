@@ -14,7 +14,7 @@ _LOW_BITS = 0x7FFFFFFF
 
 
 @kernel
-def make_key(score: np.float32, id: int) -> int:
+def make_key(score: np.float32, id: int | np.int64) -> int:
     bits = np.int64(np.float32(score).view(np.int32))
     # Flipping the magnitude of a negative float makes its bits rise with its value.
     return int((bits ^ ((bits >> 31) & _LOW_BITS)) << 32 | (_LOW_BITS - id))

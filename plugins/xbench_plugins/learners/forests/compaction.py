@@ -60,7 +60,7 @@ def copy_rows(matrix: Csr, rows: Ids, space: Workspace) -> tuple[Csr, Ids]:
         starts[i + 1] = size
     for at in range(count):
         space.counts[np.uint32(space.touched[at])] = 0
-    return Csr(starts, space.ids, space.values, np.int64(count)), space.touched[:count]
+    return Csr(starts, space.ids, space.values, int(np.int64(count))), space.touched[:count]
 
 
 @kernel

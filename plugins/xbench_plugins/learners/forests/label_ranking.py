@@ -61,9 +61,9 @@ def rank_labels(sums: Doubles, discounts: Floats) -> tuple[Floats, float]:
             next_ranks[bucket + 1] += next_ranks[bucket]
         sign = np.float32(2 * side - 1)
         for label in range(count):
-            bucket = np.uint32(buckets[label])
-            discount = discounts[np.uint32(next_ranks[bucket])]
-            next_ranks[bucket] += 1
+            own = np.uint32(buckets[label])
+            discount = discounts[np.uint32(next_ranks[own])]
+            next_ranks[own] += 1
             preferences[label] += sign * discount
             gain += sums[side, label] * discount
     return preferences, gain
@@ -82,7 +82,7 @@ def _bucket_by_weight(weights: Doubles, most: int, buckets: Ids) -> int:
     for label in range(len(weights)):
         highest = max(highest, buckets[label])
         lowest = min(lowest, buckets[label] if buckets[label] > 0 else np.int32(2**31 - 1))
-    span, shift = min(max(highest - lowest, 0), 24 << 23), 0  # below 2^-24 of the highest is rounding error
+    span, shift = min(max(int(highest - lowest), 0), 24 << 23), 0  # below 2^-24 of the highest is rounding error
     while span >> shift >= most:
         shift += 1
     last = (span >> shift) + 1

@@ -162,10 +162,10 @@ def _fit_panel(rows: _NodeRows, positives: Masks, first: int, children: int, sol
     weights, duals = _aligned_zeros(len(features) * _PANEL), _aligned_zeros(count * _PANEL)
     ridges, rates = np.empty(count, np.float32), np.empty(count, np.float32)
     order = np.empty(count, np.int32)
-    for row in range(count):
-        ridges[row] = 0.5 / solver.cost + _squared_length(values[shared_stops[row] : starts[row + 1]])
-        rates[row] = 1 / (ridges[row] + _squared_length(values[starts[row] : shared_stops[row]]))
-        order[row] = row
+    for place in range(count):
+        ridges[place] = 0.5 / solver.cost + _squared_length(values[shared_stops[place] : starts[place + 1]])
+        rates[place] = 1 / (ridges[place] + _squared_length(values[starts[place] : shared_stops[place]]))
+        order[place] = place
     margins = np.empty(_PANEL, np.float32)
     weights[:_PANEL] = _PRIOR_MARGIN / _BIAS
     for _ in range(solver.passes):
@@ -185,11 +185,11 @@ def _fit_panel(rows: _NodeRows, positives: Masks, first: int, children: int, sol
             store(margins, LANES, high)
             mask, ridge, rate, moved = positives[row], ridges[row], rates[row], False
             for lane in range(len(margins)):
-                at = np.uint64(row * _PANEL + lane)
+                cell = np.uint64(row * _PANEL + lane)
                 sign = _ONE if mask >> lane & 1 else -_ONE if lane < children else _ZERO
-                gradient = margins[lane] - sign + ridge * duals[at]
-                dual = sign * max(sign * (duals[at] - rate * gradient), _ZERO)
-                margins[lane], duals[at] = dual - duals[at], dual
+                gradient = margins[lane] - sign + ridge * duals[cell]
+                dual = sign * max(sign * (duals[cell] - rate * gradient), _ZERO)
+                margins[lane], duals[cell] = dual - duals[cell], dual
                 moved |= margins[lane] != 0
             if moved:
                 low, high = load(margins, 0), load(margins, LANES)

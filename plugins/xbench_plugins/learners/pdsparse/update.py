@@ -74,7 +74,7 @@ def sum_gaps(
         worst_positive, best_negative = np.inf, best_inactive[place]
         for at, score in enumerate(scores):
             if at < duals.positives[row]:
-                worst_positive = min(worst_positive, score)
+                worst_positive = min(worst_positive, float(score))
                 gap += alphas[at] * (score - 1.0)
             else:
                 best_negative = max(best_negative, score)

@@ -65,11 +65,15 @@ class ProgramLearner(xbench.Learner):
     def load(cls, folder: str | Path) -> Self:
         learner = super().load(folder)
         # A copy, so that the learner outlives its folder, as every other does.
-        learner._temporary = tempfile.TemporaryDirectory(prefix="xbench-")
-        learner._files = Path(learner._temporary.name)
+        learner._make_folder()
         if Path(folder, "files").is_dir():  # archives and Git leave out an empty one
             shutil.copytree(Path(folder, "files"), learner._files, dirs_exist_ok=True)
         return learner
+
+    def _make_folder(self) -> None:
+        """Give the learner a folder that is removed when the learner is."""
+        self._temporary = tempfile.TemporaryDirectory(prefix="xbench-")
+        self._files = Path(self._temporary.name)
 
     def _write(self, rows: xbench.Rows, space: xbench.LabelSpace, folder: Path, side: Side) -> Path:
         """Write the rows into a new folder, and return the path that the program is given."""

@@ -108,7 +108,7 @@ def load_encoder(source: str, device: str, **options: Any) -> Any:
         raise xbench.Unsupported(f"it needs PyTorch and sentence-transformers ({error}); {advice}") from error
     try:
         # Weights in PyTorch's own format are pickles, which can run code.
-        encoder = SentenceTransformer(source, device=device, model_kwargs={"use_safetensors": True, **options})
+        encoder: Any = SentenceTransformer(source, device=device, model_kwargs={"use_safetensors": True, **options})
     except (OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise xbench.InputError(

@@ -80,7 +80,7 @@ def fit_encoder(rows: Csr, labels: Csr, label_texts: Csr, order: Ids, random: np
                 _sample(label_terms, present, places, 1.0, stream),
             )
             row_sums, label_sums = (_sums(side, table) for side in sides)
-            slopes = gradients(row_sums, label_sums, truth._replace(ids=columns))
+            slopes = gradients(row_sums, label_sums, truth._replace(ids=columns.astype(np.int32)))
             for side, slope in zip(sides, slopes, strict=True):
                 _adagrad_step(side, slope, table, squares)
 

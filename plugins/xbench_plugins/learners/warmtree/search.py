@@ -31,7 +31,7 @@ class Packed(NamedTuple):
     @classmethod
     def of(cls, matrix: Csr, exact: bool = False) -> Self:
         id_bits = matrix.columns.bit_length()
-        entries = np.empty(len(matrix.ids), np.int64 if exact or id_bits > _MAX_ID_BITS else np.int32)
+        entries: np.ndarray = np.empty(len(matrix.ids), np.int64 if exact or id_bits > _MAX_ID_BITS else np.int32)
         largest = max(float(matrix.values.max(initial=1e-30)), -float(matrix.values.min(initial=0)))
         # A power of two, so that rounding touches only the bits that do not fit.
         scale = 2.0 ** (np.frexp(largest * 1.01)[1].item() + 1 + id_bits - 8 * entries.itemsize)

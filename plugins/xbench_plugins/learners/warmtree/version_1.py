@@ -23,7 +23,7 @@ def converted(part: Any) -> Any:
     if isinstance(part, LabelTree):
         return _converted_tree(part)
     if isinstance(part, Index) and sparse.issparse(part.items):
-        return Index(*(Packed.of(converted(matrix), exact=True) for matrix in (part.items, part.postings)))
+        return Index(Packed.of(converted(part.items), exact=True), Packed.of(converted(part.postings), exact=True))
     if isinstance(part, tuple):
         return type(part)(*map(converted, part))
     return to_kernel(part) if sparse.issparse(part) else part
