@@ -21,8 +21,8 @@ from xbench_plugins.learners.programs import pecos
 
 DATASETS = ("citeulike-tags", "debian-deps", "wikispeedia-links", "tib-sid")
 TEXT_DATASETS = ("wikispeedia-links", "tib-sid")
-# One tree each, as ours has: omikuji's default of three would treble its time.
-PEERS = ("pecos", "omikuji:trees=1", "napkinxc")
+# One tree each, as ours has: omikuji's default of three would treble its time. napkinXC is slower than both.
+PEERS = ("pecos", "omikuji:trees=1")
 METRICS = ("P@1", "P@5", "PSP@5", "nDCG@5")
 _TIMED_TEXTS, _WARM_UP_TEXTS = 500, 20
 _RUN_RELEASE = """
@@ -40,7 +40,7 @@ def label_tree(bench: Bench) -> None:
         fits.append(min(found[peer]["fit CPU s"] for peer in PEERS) / found["label-tree"]["fit CPU s"])
         ranks.append(found["pecos"]["rank CPU s"] / found["label-tree"]["rank CPU s"])
     show(rows)
-    _note(bench, "`label-tree`, fit", "the quickest of XR-Linear, omikuji and napkinXC", fits)
+    _note(bench, "`label-tree`, fit", "the quicker of XR-Linear and omikuji", fits)
     _note(bench, "`label-tree`, ranking", "XR-Linear", ranks)
 
 

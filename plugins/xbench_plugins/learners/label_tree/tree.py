@@ -18,7 +18,7 @@ from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
 from xbench_plugins.kernels.fast_math import exp_minus, log_one_plus
 from xbench_plugins.kernels.jit import fast_kernel, kernel
 from xbench_plugins.kernels.selection import key_id, key_score, make_key, select_best, write_best
-from xbench_plugins.kernels.simd import prefetch
+from xbench_plugins.kernels.simd import LANES, prefetch
 
 _CHILD_BITS, _FEATURE_BITS = 7, 13
 _WEIGHT_SHIFT = _CHILD_BITS + _FEATURE_BITS
@@ -147,7 +147,10 @@ def _log_probabilities(tree: Tree, node: int, ids: Ids, values: Floats, result: 
     for feature in ids:
         prefetch(table, feature & mask)
     for feature in ids:
-        prefetch(table, table[np.uint64(feature & mask)])
+        start, stop = table[np.uint64(feature & mask)], table[np.uint64((feature & mask) + 1)]
+        for line in range(3):  # a common feature has a weight for many children
+            prefetch(table, min(start + LANES * line, stop))
+        prefetch(table, stop)
     result[:] = 0
     for at, feature in enumerate(ids):
         bucket, tag, value = np.uint64(feature & mask), (feature >> bits) << _CHILD_BITS, values[at]
