@@ -3,12 +3,10 @@
 import itertools
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
 
@@ -54,7 +52,7 @@ def count_words(texts: Sequence[str]) -> tuple[list[str], csr_array]:
     edges = [0, *(np.flatnonzero(np.diff(batch_of)) + 1), len(texts)]
     batches = [_count_tokens(texts[start:end]) for start, end in itertools.pairwise(edges)]
     numbered = pa.concat_arrays([tokens for tokens, _ in batches]).dictionary_encode()
-    words, words_of_tokens = _split_tokens(numbered.dictionary.to_numpy(zero_copy_only=False))
+    words, words_of_tokens = _split_tokens(numbered.dictionary)
     numbers = np.split(numbered.indices.to_numpy(), np.cumsum([len(tokens) for tokens, _ in batches[:-1]], dtype=int))
     products = [counts @ words_of_tokens[own] for (_, counts), own in zip(batches, numbers, strict=True)]
     return words, sparse.vstack(products, "csr")
@@ -68,17 +66,24 @@ def _count_tokens(texts: Sequence[str]) -> tuple[Any, csr_array]:
     encoded = [text.encode(errors="surrogatepass").translate(_BREAKS_TO_SPACES) for text in texts]
     tokens = pc.split_pattern(pa.array(encoded, pa.large_binary()), b" ")
     numbered = tokens.values.dictionary_encode()
-    return numbered.dictionary, _ones(numbered.indices.to_numpy(), tokens.offsets.to_numpy(), len(numbered.dictionary))
+    columns = numbered.indices.to_numpy()
+    starts = tokens.offsets.to_numpy().astype(np.int32)  # or SciPy would widen the columns to match
+    shape = (len(texts), len(numbered.dictionary))
+    return numbered.dictionary, csr_array((np.ones(len(columns), np.float32), columns, starts), shape=shape)
 
 
-def _split_tokens(tokens: Sequence[bytes]) -> tuple[list[str], csr_array]:
-    """Return the distinct words, and a tokens × words matrix."""
-    words = list(map(split_words, b" ".join(tokens).decode(errors="surrogatepass").split(" ")))
-    column_of: dict[str, int] = defaultdict(itertools.count().__next__)
-    columns = np.fromiter(map(column_of.__getitem__, itertools.chain.from_iterable(words)), np.int32)
-    return list(column_of), _ones(columns, np.cumsum([0, *map(len, words)]), len(column_of))
+def _split_tokens(tokens: Any) -> tuple[list[str], csr_array]:
+    """Return the distinct words, and a tokens × words matrix. Most tokens are one ASCII word, which Arrow can handle."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
 
-
-def _ones(columns: NDArray[np.int32], starts: NDArray[np.integer], width: int) -> csr_array:
-    starts = starts.astype(np.int32)  # or SciPy would widen the columns to match
-    return csr_array((np.ones(len(columns), np.float32), columns, starts), shape=(len(starts) - 1, width))
+    as_text = tokens.view(pa.large_string())
+    is_word = pc.ascii_is_alnum(as_text)
+    others = b" ".join(tokens.filter(pc.invert(is_word)).to_numpy(zero_copy_only=False))
+    split = pa.array(map(split_words, others.decode(errors="surrogatepass").split(" ")), pa.large_list(as_text.type))
+    numbered = pa.concat_arrays([pc.ascii_lower(as_text.filter(is_word)), split.values]).dictionary_encode()
+    plain, mixed = (np.flatnonzero(is_word.to_numpy(zero_copy_only=False) == kind) for kind in (True, False))
+    rows = np.concatenate([plain, mixed[pc.list_parent_indices(split).to_numpy()]]).astype(np.int32)
+    shape = (len(tokens), len(numbered.dictionary))
+    matrix = csr_array((np.ones(len(rows), np.float32), (rows, numbered.indices.to_numpy())), shape=shape)
+    return numbered.dictionary.to_numpy(zero_copy_only=False).tolist(), matrix

@@ -52,12 +52,12 @@ def pack(value: Any, arrays: Arrays, other: Callable[[Any], Any] = _refuse) -> A
     def packed(item: Any) -> Any:
         return pack(item, arrays, other)
 
+    if value is None or type(value) in (bool, int, float, str):
+        return value
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         name = f"a{len(arrays)}"
         arrays[name] = np.asarray(value)
         return {"array" if isinstance(value, np.ndarray) else "scalar": name}
-    if value is None or type(value) in (bool, int, float, str):
-        return value
     if sparse.issparse(value):
         matrix = value if type(value).__name__ in _COMPRESSED else value.tocsr()
         parts = [packed(part) for part in (matrix.data, matrix.indices, matrix.indptr)]

@@ -38,9 +38,16 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, _VECTOR)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+def vector_address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: Any = _VECTOR) -> Any:
+    """For an intrinsic: the pointer to a vector that starts at `array[at]`."""
     first = builder.gep(context.make_array(kind)(context, builder, array).data, [at])
-    return builder.bitcast(first, _VECTOR.as_pointer())
+    return builder.bitcast(first, vector.as_pointer())
+
+
+def broadcast(builder: Any, value: Any, lanes: int) -> Any:
+    """For an intrinsic: a vector with the value in every lane."""
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
 
 
 @intrinsic
@@ -53,7 +60,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
     """`load(array, at)` is the sixteen entries from `at`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=4)
+        return builder.load(vector_address(context, builder, array, *arguments), align=4)
 
     return _LANES(array, types.int64), generate
 
@@ -63,7 +70,7 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     """`store(array, at, lanes)` writes the sixteen entries from `at`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=4)
+        builder.store(arguments[2], vector_address(context, builder, array, *arguments[:2]), align=4)
         return context.get_dummy_value()
 
     return types.void(array, types.int64, _LANES), generate
@@ -74,8 +81,7 @@ def plus_scaled(_: Any, lanes: Any, factor: Any, other: Any) -> Any:
     """`plus_scaled(lanes, factor, other)` is lanes + factor · other."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), arguments[1], ir.IntType(32)(0))
-        factors = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        factors = broadcast(builder, arguments[1], LANES)
         return builder.fadd(arguments[0], builder.fmul(factors, arguments[2], flags=["contract"]), flags=["contract"])
 
     return _LANES(_LANES, types.float32, _LANES), generate

@@ -18,7 +18,7 @@ from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
 from xbench_plugins.kernels.jit import fast_kernel, kernel
 from xbench_plugins.kernels.randomness import Stream, new_stream, shuffle
 from xbench_plugins.kernels.scratch import zeroed_ids
-from xbench_plugins.kernels.simd import LANES, load, plus_scaled, prefetch, store, zeros
+from xbench_plugins.kernels.simd import LANES, broadcast, load, plus_scaled, prefetch, store, vector_address, zeros
 from xbench_plugins.kernels.threads import map_threads
 from xbench_plugins.learners.label_tree.tree import NodeTable, Shape, Tree, Weights, assemble, node_table
 
@@ -247,10 +247,8 @@ def _lanes_above(_: Any, array: Any, at: Any, bound: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.FloatType(), _PANEL)
-        first = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
-        entries = builder.load(builder.bitcast(first, vector.as_pointer()), align=4)
-        bounds = builder.insert_element(vector(None), arguments[2], ir.IntType(32)(0))
-        bounds = builder.shuffle_vector(bounds, bounds, ir.VectorType(ir.IntType(32), _PANEL)(None))
+        entries = builder.load(vector_address(context, builder, array, *arguments[:2], vector), align=4)
+        bounds = broadcast(builder, arguments[2], _PANEL)
         above = builder.fcmp_ordered(">", entries, bounds)
         below = builder.fcmp_ordered(">", builder.fneg(entries), bounds)
         return builder.zext(builder.bitcast(builder.or_(above, below), ir.IntType(_PANEL)), ir.IntType(64))

@@ -9,22 +9,26 @@ feature's low bits are its bucket. The table is where each bucket starts, and th
 """
 
 import heapq
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
 from xbench_plugins.kernels.fast_math import exp_minus, log_one_plus
 from xbench_plugins.kernels.jit import fast_kernel, kernel
 from xbench_plugins.kernels.selection import key_id, key_score, make_key, select_best, write_best
-from xbench_plugins.kernels.simd import LANES, prefetch
+from xbench_plugins.kernels.simd import LANES, broadcast, prefetch, vector_address
 
 _CHILD_BITS, _FEATURE_BITS = 7, 13
 _WEIGHT_SHIFT = _CHILD_BITS + _FEATURE_BITS
 MAX_CHILDREN = 1 << _CHILD_BITS
 _ENTRIES_PER_BUCKET = 4
 _MAX_LEVELS = 32
+_MAX_TERMS = 1024
 # The slope of the sigmoid that turns a margin into a probability: close to Parabel's exp(-loss), but never flat.
 _SLOPE = np.float32(4)
 
@@ -54,7 +58,7 @@ class Tree(NamedTuple):
     biases: Floats
     """For each node."""
     tables: Table
-    """The inner nodes' hash tables, one after another."""
+    """The inner nodes' hash tables, one after another, and zeros that let a vector be read from any entry."""
     first_entry: Offsets
     """Where each inner node's table starts."""
     bucket_bits: Offsets
@@ -82,7 +86,8 @@ def assemble(shape: Shape, nodes: list[NodeTable]) -> Tree:
     tables, bits, scales, biases = zip(*nodes, strict=True)
     first_entry = np.cumsum([0, *map(len, tables)])
     all_biases = np.concatenate([np.zeros(1, np.float32), *biases])
-    return Tree(shape, all_biases, np.concatenate(tables), first_entry, np.array(bits), np.array(scales, np.float32))
+    padded = np.concatenate([*tables, np.zeros(LANES, tables[0].dtype)])
+    return Tree(shape, all_biases, padded, first_entry, np.array(bits), np.array(scales, np.float32))
 
 
 @kernel
@@ -113,6 +118,7 @@ def beam_search(tree: Tree, rows: Csr, beam: int, labels: Ids, scores: Floats) -
     inner, k = len(first_child) - 1, labels.shape[1]
     keys, opened = np.empty(k + MAX_CHILDREN, np.int64), np.empty(_MAX_LEVELS, np.int64)
     margins = np.empty(MAX_CHILDREN, np.float32)
+    terms, owners = np.empty(_MAX_TERMS + LANES, np.float32), np.empty(_MAX_TERMS + LANES, np.uint32)
     for row in range(len(labels)):
         ids = rows.ids[rows.starts[row] : rows.starts[row + 1]]
         values = rows.values[rows.starts[row] : rows.starts[row + 1]]
@@ -125,7 +131,7 @@ def beam_search(tree: Tree, rows: Csr, beam: int, labels: Ids, scores: Floats) -
             if opened[level] > beam:
                 continue
             node, path = key_id(~complement), key_score(~complement)
-            _log_probabilities(tree, node, ids, values, margins)
+            _log_probabilities(tree, node, ids, values, terms, owners, margins)
             for child in range(first_child[node], first_child[node + 1]):
                 score = path + margins[child - first_child[node]]
                 if child < inner:
@@ -139,7 +145,9 @@ def beam_search(tree: Tree, rows: Csr, beam: int, labels: Ids, scores: Floats) -
 
 
 @fast_kernel
-def _log_probabilities(tree: Tree, node: int, ids: Ids, values: Floats, result: Floats) -> None:
+def _log_probabilities(
+    tree: Tree, node: int, ids: Ids, values: Floats, terms: Floats, owners: Ids, result: Floats
+) -> None:
     """For each child of a node, the log probability that the row belongs under it."""
     table, bits = tree.tables[tree.first_entry[node] :], tree.bucket_bits[node]
     mask = (1 << bits) - 1
@@ -151,14 +159,49 @@ def _log_probabilities(tree: Tree, node: int, ids: Ids, values: Floats, result: 
         for line in range(3):  # a common feature has a weight for many children
             prefetch(table, min(start + LANES * line, stop))
         prefetch(table, stop)
+    # Buckets are unpacked a vector at a time into one list, as a loop over each would mispredict its length.
     result[:] = 0
+    count = 0
     for at, feature in enumerate(ids):
-        bucket, tag, value = np.uint64(feature & mask), (feature >> bits) << _CHILD_BITS, values[at]
-        for place in range(np.uint64(table[bucket]), np.uint64(table[bucket + np.uint64(1)])):
-            entry = table[place]
-            matches = np.float32((entry & ((1 << _WEIGHT_SHIFT) - MAX_CHILDREN)) == tag)
-            result[np.uint64(entry & (MAX_CHILDREN - 1))] += matches * value * np.float32(entry >> _WEIGHT_SHIFT)
+        bucket, tag = np.uint64(feature & mask), (feature >> bits) << _CHILD_BITS
+        place, stop = np.int64(table[bucket]), np.int64(table[bucket + np.uint64(1)])
+        while True:
+            _unpack(table, place, tag, values[at], terms, owners, count)
+            count += min(stop - place, LANES)
+            place += LANES
+            if count > _MAX_TERMS:
+                for term in range(np.uint64(count)):
+                    result[owners[term]] += terms[term]
+                count = 0
+            if place >= stop:
+                break
+    for term in range(np.uint64(count)):
+        result[owners[term]] += terms[term]
     biases, scale = tree.biases[tree.shape.first_child[node] : tree.shape.first_child[node + 1]], tree.scales[node]
     for child in range(len(biases)):
         logit = _SLOPE * (scale * result[child] + biases[child])
         result[child] = min(logit, np.float32(0)) - log_one_plus(exp_minus(abs(logit)))
+
+
+@intrinsic
+def _unpack(_: Any, table: Any, place: Any, tag: Any, value: Any, terms: Any, owners: Any, at: Any) -> Any:
+    """Write, from `at`, the children of the sixteen entries from `place`, and their weights times `value`.
+
+    An entry of another feature than `tag` gets a term of 0.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words, floats = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.FloatType(), LANES)
+        packed = ir.VectorType(ir.IntType(table.dtype.bitwidth), LANES)
+        entries = builder.load(vector_address(context, builder, table, *arguments[:2], packed), align=4)
+        low = builder.trunc(entries, words)
+        tags = builder.and_(low, words([(1 << _WEIGHT_SHIFT) - MAX_CHILDREN] * LANES))
+        matches = builder.icmp_signed("==", tags, broadcast(builder, arguments[2], LANES))
+        weights = builder.sitofp(builder.ashr(entries, packed([_WEIGHT_SHIFT] * LANES)), floats)
+        products = builder.select(matches, builder.fmul(weights, broadcast(builder, arguments[3], LANES)), floats(None))
+        children = builder.and_(low, words([MAX_CHILDREN - 1] * LANES))
+        builder.store(products, vector_address(context, builder, terms, arguments[4], arguments[6], floats), align=4)
+        builder.store(children, vector_address(context, builder, owners, arguments[5], arguments[6], words), align=4)
+        return context.get_dummy_value()
+
+    return types.void(table, types.int64, types.int32, types.float32, terms, owners, types.int64), generate
