@@ -73,7 +73,7 @@ def _count_tokens(texts: Sequence[str]) -> tuple[Any, csr_array]:
 
 
 def _split_tokens(tokens: Any) -> tuple[list[str], csr_array]:
-    """Return the distinct words, and a tokens × words matrix. Most tokens are one ASCII word, which Arrow can handle."""
+    """Return the distinct words, and a tokens × words matrix. Arrow handles those that are one ASCII word."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
