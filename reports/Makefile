@@ -1,22 +1,19 @@
-# Runs each experiment and writes its report. $XBENCH_DATA must hold the data sets.
+# Runs each experiment and writes its report. The data sets are downloaded, unless $XBENCH_DATA holds them.
 XBENCH ?= ../.venv/bin/xbench
 RESULTS ?= ../xbench-results/reports
 
-.PHONY: all supplement slides reproduction
-all: supplement slides reproduction
+.PHONY: all core papers
+all: core papers
 
-# Status 1 means that some learner failed, which the report then says.
-run = $(XBENCH) run $(1) --out $(RESULTS)/$@ || [ $$? = 1 ]
+# Status 1 means that some learner failed or passed a limit, which the report then says.
+run = $(XBENCH) run $@/$(1).toml --out $(RESULTS)/$@ || [ $$? = 1 ]
 
-supplement:
-	$(call run,supplement/experiment.toml)
-	$(XBENCH) report $(RESULTS)/$@ --metrics PSP,PSnDCG-matlab,P,nDCG -o supplement/README.md
+core:
+	$(call run,experiment)
+	$(call run,tuned)
+	$(XBENCH) report $(RESULTS)/$@ --brief -o $@/README.md
+	$(XBENCH) report $(RESULTS)/$@ -o $@/index.html
 
-slides:
-	$(call run,slides/experiment.toml)
-	$(XBENCH) report $(RESULTS)/$@ -o slides/README.md
-
-reproduction:
-	$(call run,reproduction/repository.toml)
-	$(call run,reproduction/eurlex-labels.toml)
-	$(XBENCH) report $(RESULTS)/$@ --metrics P@1,PSP@5 -o reproduction/README.md
+papers:
+	$(call run,experiment)
+	$(XBENCH) report $(RESULTS)/$@ --brief --metrics P@1,PSP@5 -o $@/README.md
