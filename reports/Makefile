@@ -2,8 +2,8 @@
 XBENCH ?= ../.venv/bin/xbench
 RESULTS ?= ../xbench-results/reports
 
-.PHONY: all core papers
-all: core papers
+.PHONY: all core encoders papers
+all: core encoders papers
 
 # Status 1 means that some learner failed or passed a limit, which the report then says.
 run = $(XBENCH) run $@/$(1).toml --out $(RESULTS)/$@ || [ $$? = 1 ]
@@ -13,6 +13,10 @@ core:
 	$(call run,tuned)
 	$(XBENCH) report $(RESULTS)/$@ --brief -o $@/README.md
 	$(XBENCH) report $(RESULTS)/$@ -o $@/index.html
+
+encoders:
+	$(call run,experiment)
+	$(XBENCH) report $(RESULTS)/$@ --brief --metrics P@1,nDCG@5,PSP@5 -o $@/README.md
 
 papers:
 	$(call run,experiment)
