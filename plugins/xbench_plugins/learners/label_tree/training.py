@@ -247,7 +247,7 @@ def _lanes_above(_: Any, array: Any, at: Any, bound: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.FloatType(), _PANEL)
-        entries = builder.load(vector_address(context, builder, array, *arguments[:2], vector), align=4)
+        entries = builder.load(vector_address(context, builder, array, arguments[0], arguments[1], vector), align=4)
         bounds = broadcast(builder, arguments[2], _PANEL)
         above = builder.fcmp_ordered(">", entries, bounds)
         below = builder.fcmp_ordered(">", builder.fneg(entries), bounds)

@@ -146,7 +146,7 @@ def beam_search(tree: Tree, rows: Csr, beam: int, labels: Ids, scores: Floats) -
 
 @fast_kernel
 def _log_probabilities(
-    tree: Tree, node: int, ids: Ids, values: Floats, terms: Floats, owners: Ids, result: Floats
+    tree: Tree, node: int, ids: Ids, values: Floats, terms: Floats, owners: NDArray[np.uint32], result: Floats
 ) -> None:
     """For each child of a node, the log probability that the row belongs under it."""
     table, bits = tree.tables[tree.first_entry[node] :], tree.bucket_bits[node]
@@ -167,7 +167,7 @@ def _log_probabilities(
         place, stop = np.int64(table[bucket]), np.int64(table[bucket + np.uint64(1)])
         while True:
             _unpack(table, place, tag, values[at], terms, owners, count)
-            count += min(stop - place, LANES)
+            count += min(int(stop - place), LANES)
             place += LANES
             if count > _MAX_TERMS:
                 for term in range(np.uint64(count)):
@@ -193,7 +193,7 @@ def _unpack(_: Any, table: Any, place: Any, tag: Any, value: Any, terms: Any, ow
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         words, floats = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.FloatType(), LANES)
         packed = ir.VectorType(ir.IntType(table.dtype.bitwidth), LANES)
-        entries = builder.load(vector_address(context, builder, table, *arguments[:2], packed), align=4)
+        entries = builder.load(vector_address(context, builder, table, arguments[0], arguments[1], packed), align=4)
         low = builder.trunc(entries, words)
         tags = builder.and_(low, words([(1 << _WEIGHT_SHIFT) - MAX_CHILDREN] * LANES))
         matches = builder.icmp_signed("==", tags, broadcast(builder, arguments[2], LANES))
