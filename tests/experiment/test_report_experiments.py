@@ -9,8 +9,8 @@ from xbench.experiment.toml import read_experiment
     "path", sorted(ROOT.glob("reports/*/*.toml")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
 def test_each_experiment_file_names_real_learners_and_parameters(path):
-    datasets, variants, _ = read_experiment(path)
+    datasets, variants, settings = read_experiment(path)
 
-    assert datasets and variants
+    assert variants and (datasets or settings["suite"])
     if path.parent.name == "not-run":
         assert {data.source for data in datasets} <= set(catalogue.names())
