@@ -16,7 +16,7 @@ core:
 
 encoders:
 	$(call run,experiment)
-	$(XBENCH) report $(RESULTS)/$@ --brief --metrics P@1,nDCG@5,PSP@5 -o $@/README.md
+	$(XBENCH) report $(RESULTS)/$@ --brief --metrics P@1,PSP@5 -o $@/README.md
 
 papers:
 	$(call run,experiment)
