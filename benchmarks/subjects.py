@@ -93,7 +93,7 @@ def show_parts(dataset: xbench.Dataset, learner: WarmTree) -> None:
         sources = [source for source in learner.sources_ if any(test(source) for test in tests)]
         examples = sampled_examples(*candidates(sources, taught), random)
         with one_blas_thread():
-            network = fit_reranker([examples], learner.passes, random, lambda *_, **__: None)
+            network = fit_reranker(examples, learner.passes, random, lambda *_, **__: None)
         found, _ = candidates(sources, scored)
         pooled, learnt = ndcg(found, np.exp(found.prior)), ndcg(found, network.shares(found))
         rows.append({"sources": name, "nDCG@5, pooled ranks": pooled, "nDCG@5, with the network": learnt})

@@ -69,13 +69,28 @@ def test_raw_dense_multiclass_features_with_a_curved_boundary():
     assert scores(WarmTree(), xbench.Dataset.from_arrays(X[:600], Y[:600], X[600:], Y[600:]))[0]["P@1"] > 85
 
 
-def test_the_exponent_only_multiplies_the_scores():
+def test_the_exponent_multiplies_the_shares_and_the_scores_follow_the_order():
     dataset = easy_dataset()
     task, queries = xbench.Task(dataset.train, dataset.label_space), protocol.trial(dataset, 0, 0).queries
-    plain, boosted = (WarmTree(propensity_exponent=power).fit(task).rank(queries, 40) for power in (0, 2))
-    plain, boosted = (np.take_along_axis(r.scores, np.argsort(r.labels), 1) for r in (plain, boosted))
-    assert plain.sum(axis=1) == pytest.approx(1, abs=1e-5)
-    assert boosted == pytest.approx(plain * dataset.label_space.inverse_propensities**2, rel=1e-5)
+    plain, boosted = (WarmTree(propensity_exponent=power).fit(task) for power in (0, 2))
+    ranking = boosted.rank(queries, 10)
+    assert (np.diff(ranking.scores) < 0).all()
+
+    plain.confidence_ = None  # its scores are then the network's shares
+    shares = plain.rank(queries, 40)
+    assert shares.scores.sum(axis=1) == pytest.approx(1, abs=1e-5)
+    order = np.argsort(-shares.scores * dataset.label_space.inverse_propensities[shares.labels] ** 2)[:, :10]
+    assert np.array_equal(ranking.labels, np.take_along_axis(shares.labels, order, 1))
+
+
+def test_many_sure_labels_score_above_one_doubtful_label():
+    # A row of the first ten topics has all six of its topic's labels. Any other has one of two, at random.
+    topic, coin = np.arange(1200) % 20, np.random.default_rng(0).integers(2, size=1200)
+    Y = np.where(topic[:, None] < 10, one_hot(topic, 20).repeat(6, axis=1), one_hot(6 * topic + coin, 120))
+    X = one_hot(topic, 20)
+    best = WarmTree().fit(xbench.Task.from_arrays(X, Y)).rank(xbench.Rows(X[:20], 0 * Y[:20]), 6).scores
+    assert best[:10].min() > 0.9
+    assert best[10:, 0] == pytest.approx(0.5, abs=0.15)
 
 
 @pytest.mark.parametrize("transductive", [False, True])

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
 import xbench
 from tests.support import easy_dataset
@@ -12,6 +13,7 @@ from xbench_plugins.kernels.arrays import to_kernel, to_scipy, unit_rows
 from xbench_plugins.kernels.csr import row_sizes, stack_rows, take_rows
 from xbench_plugins.learners.warmtree.candidate_sources import Proposals, QueryBatch
 from xbench_plugins.learners.warmtree.candidates import Candidates, gather
+from xbench_plugins.learners.warmtree.confidence import _logistic_regression
 from xbench_plugins.learners.warmtree.fit_sources import SourceTrainer
 from xbench_plugins.learners.warmtree.reranker import Examples, Reranker, loss_and_gradients
 from xbench_plugins.learners.warmtree.search import Index
@@ -152,3 +154,11 @@ def test_weighted_sparse_features_keep_their_weights_but_a_column_in_other_units
 
 def as_sparse(rows):
     return xbench.Rows(sparse.csr_array(rows.features), rows.labels)
+
+
+def test_the_logistic_regression_equals_scikit_learns():
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(500, 4))
+    hits = inputs @ [3, -1, 0, 0.5] + random.logistic(size=500) > 0
+    expected = LogisticRegression(C=0.1, fit_intercept=False, tol=1e-10).fit(inputs, hits).coef_[0]
+    assert _logistic_regression(inputs, hits) == pytest.approx(expected, abs=1e-5)

@@ -11,7 +11,8 @@ from xbench_plugins.kernels.arrays import Floats, Ids
 from xbench_plugins.kernels.threads import one_blas_thread
 from xbench_plugins.kernels.topk import rank_rows
 from xbench_plugins.learners.warmtree.candidate_sources import QueryBatch, Source
-from xbench_plugins.learners.warmtree.candidates import BLOCK_ROWS, gather
+from xbench_plugins.learners.warmtree.candidates import BLOCK_ROWS, Candidates, gather
+from xbench_plugins.learners.warmtree.confidence import Confidence, shares_and_summary
 from xbench_plugins.learners.warmtree.fit_sources import SourceTrainer
 from xbench_plugins.learners.warmtree.reranker import Examples, fit_reranker, softmax
 from xbench_plugins.learners.warmtree.text import TextReader, Texts
@@ -30,7 +31,7 @@ class WarmTree(xbench.Learner):
     """
 
     propensity_exponent: Annotated[float, Ge(0), Le(4), xbench.Tune(0.0, 1.5)] = 0.25
-    """Scores are multiplied by the inverse propensity to this power: 0 is best for P, and 1 for PSP."""
+    """The order favours rare labels by their inverse propensity to this power: 0 is best for P, and 1 for PSP."""
     transductive: bool = False
     """Whether to learn from the other queries' revealed labels too, which takes one fit for each level."""
     candidates: Annotated[int, Ge(1), Le(2000)] = 100
@@ -58,8 +59,11 @@ class WarmTree(xbench.Learner):
             self.reader_ = TextReader.fit(Texts.of_rows(task.train), label_texts, self.n_jobs)
         trainer = SourceTrainer(self.cost, self.beam, self.scaling_, random, self.n_jobs, self.reader_, label_texts)
         examples = self._fit_sources(task, trainer)
-        with one_blas_thread():
-            self.reranker_ = fit_reranker(examples, self.passes, random, task.log) if examples else None
+        self.reranker_, self.confidence_ = None, None
+        if examples is not None:
+            with one_blas_thread():
+                self.reranker_ = fit_reranker(examples, self.passes, random, task.log)
+                self.confidence_ = Confidence.fit(self.reranker_, examples) if len(examples.prior) else None
         vars(self).pop("_sources", None)
         task.progress(1, 1)
         return self
@@ -70,16 +74,25 @@ class WarmTree(xbench.Learner):
 
         def fill(start: int, stop: int, labels: Ids, scores: Floats) -> None:
             found = gather(sources, QueryBatch(view.take(slice(start, stop)), count))
-            shares = self.reranker_.shares(found) if self.reranker_ else softmax(found.prior)
-            labels[start:stop], scores[start:stop] = best_first(found.labels, shares * self.boosts_[found.labels], k)
+            labels[start:stop], scores[start:stop] = self._best(found, k)
 
         return rank_rows(fill, len(queries), k, self.n_jobs, BLOCK_ROWS)
+
+    def _best(self, found: Candidates, k: int) -> tuple[Ids, Floats]:
+        boosts = self.boosts_[found.labels]
+        confidence = getattr(self, "confidence_", None)  # the first release had none
+        if self.reranker_ is None or confidence is None:
+            shares = self.reranker_.shares(found) if self.reranker_ else softmax(found.prior)
+            return best_first(found.labels, shares * boosts, k)
+        shares, summary = shares_and_summary(self.reranker_, found.evidence.transpose(0, 2, 1), found.prior)
+        labels, boosted = best_first(found.labels, shares * boosts, k)
+        return labels, confidence.scores(boosted / self.boosts_[labels], summary)
 
     @cached_property
     def _sources(self) -> list[Source]:
         return [converted(source) for source in self.sources_]
 
-    def _fit_sources(self, task: xbench.Task, trainer: SourceTrainer) -> list[Examples]:
+    def _fit_sources(self, task: xbench.Task, trainer: SourceTrainer) -> Examples | None:
         """Fit the sources without each fold, to make examples from it, and then on all the rows."""
         builder, train = ExampleBuilder(trainer), self.scaling_.view(task.train, self.reader_)
         queries = task.queries if self.transductive and task.queries and task.queries.labels.nnz else None
@@ -101,4 +114,4 @@ class WarmTree(xbench.Learner):
             self.sources_ += trainer.neighbours(peers, are_peers=True)
             examples += builder.from_queries(self.sources_, peers, self.held_out)
         task.progress(len(folds) + 1, len(folds) + 2)
-        return examples
+        return Examples(*map(np.concatenate, zip(*examples, strict=True))) if examples else None

@@ -47,8 +47,7 @@ class Reranker(NamedTuple):
         return layers
 
 
-def fit_reranker(parts: list[Examples], passes: int, random: np.random.Generator, log: Callable[..., None]) -> Reranker:
-    examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
+def fit_reranker(examples: Examples, passes: int, random: np.random.Generator, log: Callable[..., None]) -> Reranker:
     network = _untrained(examples, random)
     parameters = [*network.weights, *network.biases]
     moments = [(np.zeros_like(values), np.zeros_like(values)) for values in parameters]
