@@ -195,6 +195,8 @@ def timed_out(limits: Limits) -> Failure:
 def _environment(threads: int) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name != "XBENCH_DATA"}
     inherited.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # so that CUDA numbers GPUs as nvidia-smi does
+    # OpenBLAS's idle threads spin for 2^n cycles. Its default would add 0.1 CPU seconds to every level's ranking.
+    inherited.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     return inherited | dict.fromkeys(_THREAD_VARIABLES, str(threads))
 
 
