@@ -141,7 +141,11 @@ def test_a_model_from_another_account_runs_its_command_only_with_consent(tmp_pat
     assert np.array_equal(loaded.rank(dataset.test, 3).labels, learner.rank(dataset.test, 3).labels)
 
 
-def test_requirements_go_in_a_python_without_xbench(tmp_path, monkeypatch):
+@pytest.mark.parametrize("pins", ["UV_CONSTRAINT", "UV_OVERRIDE"])
+def test_requirements_go_in_a_python_without_xbench_or_its_pins(tmp_path, monkeypatch, pins):
+    (tmp_path / "pins.txt").write_text("theirs==2\n")
+    monkeypatch.setenv(pins, str(tmp_path / "pins.txt"))
+    monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setenv("XBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("PYTHONPATH", raising=False)
     with zipfile.ZipFile(tmp_path / "theirs-1-py3-none-any.whl", "w") as wheel:

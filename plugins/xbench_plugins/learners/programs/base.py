@@ -92,7 +92,7 @@ class ProgramLearner(xbench.Learner):
         return "ids"
 
 
-def run_program(words: Sequence[object], folder: Path | None = None) -> None:
+def run_program(words: Sequence[object], folder: Path | None = None, env: Mapping[str, str] | None = None) -> None:
     """Run a program without a shell. Its output goes to standard error, which a run keeps as the learner's log."""
     command = [str(word) for word in words]
     last_lines: deque[str] = deque(maxlen=_LAST_LINES)
@@ -100,6 +100,7 @@ def run_program(words: Sequence[object], folder: Path | None = None) -> None:
         process = subprocess.Popen(
             command,
             cwd=folder,
+            env=env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

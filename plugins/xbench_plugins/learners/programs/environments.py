@@ -13,6 +13,9 @@ from uv import find_uv_bin
 import xbench
 from xbench_plugins.learners.programs.base import run_program
 
+# These pin the versions of xbench's own environment, and a program has one of its own because it needs others.
+_PINS = ("UV_CONSTRAINT", "UV_BUILD_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_REQUIRE_HASHES")
+
 
 def python_with(base: str, *installs: Sequence[str]) -> Path:
     """Return the Python of an environment, which is built at its first use.
@@ -30,8 +33,9 @@ def python_with(base: str, *installs: Sequence[str]) -> Path:
         if not (finished.exists() and python.exists()):
             uv = find_uv_bin()
             run_program([uv, "venv", "--quiet", "--clear", "--no-project", "--python", base, folder], folder.parent)
+            env = {name: value for name, value in os.environ.items() if name not in _PINS}
             for arguments in installs:
                 install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python]
-                run_program([*install, *arguments], folder.parent)
+                run_program([*install, *arguments], folder.parent, env)
             finished.touch()
     return python
