@@ -1,9 +1,13 @@
 """A damaged file is named, and the rest is reported."""
 
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from tests.report import made
+from xbench.results.record import Result
 
 
 def rewritten(change):
@@ -54,6 +58,25 @@ def test_a_damaged_record_is_named_beside_the_verdict(cli, folder):
     path.write_text("{")
     status, text, messages = cli("report")
     assert status == 0 and path.name in text and messages.count(path.name) == 1
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("metrics", {"P@1": "high"}), ("metrics", None), ("seed", [0]), ("fit_seconds", "slow"), ("status", "fine")],
+)
+def test_a_record_with_a_wrong_type_is_named_with_its_field(cli, folder, field, value):
+    made.add(folder, made.dataset(test_rows=60), "mine", seeds=(0, 1))
+    path = folder.record_paths()[0]
+    path.write_text(json.dumps(json.loads(path.read_text()) | {field: value}))
+    status, text, messages = cli("report")
+    assert status == 0 and path.name in text and f"({field}" in messages
+
+
+def test_checking_a_record_changes_nothing_in_it(folder):
+    (result,) = made.add(folder, made.dataset(test_rows=60), "mine")
+    odd = replace(result, propensity_a=1, dataset="caf\udce9", metrics={"P@1": float("nan")})
+    stored = json.dumps(odd.to_json())
+    assert json.dumps(Result.from_json(json.loads(stored) | {"of a later release": 1}).to_json()) == stored
 
 
 def test_lost_groups_do_not_fall_back_on_rows(cli, folder):

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import TypeAdapter
 from scipy.sparse import csr_array
 
 from xbench import protocol, scoring
@@ -24,7 +23,7 @@ from xbench.matrices import contains
 from xbench.metric import Outcome
 from xbench.ranking import Ranking
 from xbench.results.folder import ResultsFolder
-from xbench.results.record import Result, digest
+from xbench.results.record import Result, digest, validator
 from xbench.results.stored_dataset import StoredDataset
 from xbench.results.superseded import grouped, table_id
 
@@ -81,10 +80,9 @@ def merge(
 
 def _submitted(folder: ResultsFolder, datasets: Sequence[str], variants: Sequence[str]) -> list[Result]:
     """Their current results, once every record is known to hold values of the right types."""
-    adapter = TypeAdapter(Result)
     for path in folder.record_paths():
         try:
-            is_valid = _is_valid(adapter.validate_json(path.read_bytes(), strict=True))
+            is_valid = _is_valid(validator().validate_json(path.read_bytes(), strict=True))
         except (OSError, ValueError):
             is_valid = False
         if not is_valid:

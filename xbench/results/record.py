@@ -5,7 +5,10 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
 
 from xbench.protocol import Level
 
@@ -54,8 +57,9 @@ class Result:
     fingerprint: str
     shape: dict[str, int]
     """`train_rows`, `test_rows`, `features` and `labels`."""
-    propensity_a: float
-    propensity_b: float
+    propensity_a: int | float
+    """A stored 1 must not be read as 1.0, which would change `series_id`."""
+    propensity_b: int | float
     filtered: bool = False
     """Whether the data set has a filter of excluded pairs."""
     doubts: list[str] = field(default_factory=list)
@@ -105,9 +109,19 @@ class Result:
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
-    @classmethod
-    def from_json(cls, record: Mapping[str, Any]) -> Self:
-        return cls(**{each.name: record[each.name] for each in dataclasses.fields(cls) if each.name in record})
+    @staticmethod
+    def from_json(record: Mapping[str, Any]) -> "Result":
+        """Fields of later releases are ignored. Raises `ValueError` for a missing field or a value of a wrong type."""
+        try:
+            return validator().validate_python(record)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ValueError(f"{'.'.join(map(str, first['loc'][:2])) or 'the record'}: {first['msg']}") from error
+
+
+@cache
+def validator() -> TypeAdapter[Result]:
+    return TypeAdapter(Result)
 
 
 def digest(*parts: Any) -> str:
