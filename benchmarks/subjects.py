@@ -95,7 +95,8 @@ def show_parts(dataset: xbench.Dataset, learner: WarmTree) -> None:
         with one_blas_thread():
             network = fit_reranker(examples, learner.passes, random, lambda *_, **__: None)
         found, _ = candidates(sources, scored)
-        pooled, learnt = ndcg(found, np.exp(found.prior)), ndcg(found, network.shares(found))
+        shares = network.predict(found.evidence.transpose(0, 2, 1), found.prior).shares
+        pooled, learnt = ndcg(found, np.exp(found.prior)), ndcg(found, shares)
         rows.append({"sources": name, "nDCG@5, pooled ranks": pooled, "nDCG@5, with the network": learnt})
     show(rows)
 

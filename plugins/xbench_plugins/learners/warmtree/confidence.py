@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from xbench_plugins.kernels.arrays import Doubles, Floats
-from xbench_plugins.learners.warmtree.reranker import Examples, Reranker, softmax
+from xbench_plugins.learners.warmtree.reranker import Examples, Prediction, Reranker
 
 _MOST_ROWS = 3000
 _DEPTH = 8
@@ -33,7 +33,8 @@ class Confidence(NamedTuple):
         """Fit to the best candidates of some rows, which are the ones that a threshold will meet."""
         rows = np.unique(np.linspace(0, len(examples.prior) - 1, _MOST_ROWS).astype(np.intp))
         evidence, prior, targets = (part[rows] for part in examples)
-        shares, summary = shares_and_summary(network, evidence, prior)
+        prediction = network.predict(evidence, prior)
+        shares, summary = prediction.shares, _summary(prediction)
         best = np.argsort(-shares, axis=1)[:, :_DEPTH]
         row, rank = np.nonzero(np.isfinite(np.take_along_axis(prior, best, axis=1)))
         place = best[row, rank]
@@ -41,27 +42,26 @@ class Confidence(NamedTuple):
         slope, *weights = _logistic_regression(inputs, targets[row, place] > 0)
         return cls(max(float(slope), _LEAST_SLOPE), np.array(weights, np.float32))
 
-    def scores(self, shares: Floats, summary: Floats) -> Floats:
-        """Scores from 0 to 1 for each row's ranked labels.
+    def scores(self, shares: Floats, prediction: Prediction) -> Floats:
+        """Scores from 0 to 1 for each row's ranked labels, which have these shares.
 
         The ranking favours rare labels, so a likelier label may come later. It then scores just below the one before.
         """
-        offsets = (summary * self.weights).sum(axis=1, keepdims=True)
+        offsets = (_summary(prediction) * self.weights).sum(axis=1, keepdims=True)
         chances = expit(self.slope * np.log(shares.clip(1e-30)) + offsets)
         return np.minimum.accumulate(chances, axis=1) * _TIE_BREAK ** np.arange(shares.shape[1], dtype=np.float32)
 
 
-def shares_and_summary(network: Reranker, evidence: Floats, prior: Floats) -> tuple[Floats, Floats]:
-    """Each candidate's share, and a summary of each row.
+def _summary(prediction: Prediction) -> Floats:
+    """What a row's offset is computed from.
 
-    The summary has the means of the evidence and of the last hidden layer, weighted by the shares, and how
-    concentrated the shares are. It ends in a 1, for the intercept.
+    These are the means of the evidence and of the last hidden layer, weighted by the shares, and how concentrated the
+    shares are. A 1 follows, for the intercept.
     """
-    centred, *_, hidden, output = network.activations(evidence)
-    shares = softmax(output[..., 0] + prior)
+    shares, (centred, *_, hidden) = prediction
     means = [(shares[:, None] @ layer)[:, 0] for layer in (centred, hidden)]
     concentration = np.log(np.column_stack([shares.max(axis=1), np.square(shares).sum(axis=1)]))
-    return shares, np.hstack([*means, concentration, np.ones((len(shares), 1), np.float32)])
+    return np.hstack([*means, concentration, np.ones((len(shares), 1), np.float32)])
 
 
 def _logistic_regression(inputs: Doubles, hits: NDArray[np.bool_]) -> Doubles:

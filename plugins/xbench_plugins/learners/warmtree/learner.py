@@ -12,7 +12,7 @@ from xbench_plugins.kernels.threads import one_blas_thread
 from xbench_plugins.kernels.topk import rank_rows
 from xbench_plugins.learners.warmtree.candidate_sources import QueryBatch, Source
 from xbench_plugins.learners.warmtree.candidates import BLOCK_ROWS, Candidates, gather
-from xbench_plugins.learners.warmtree.confidence import Confidence, shares_and_summary
+from xbench_plugins.learners.warmtree.confidence import Confidence
 from xbench_plugins.learners.warmtree.fit_sources import SourceTrainer
 from xbench_plugins.learners.warmtree.reranker import Examples, fit_reranker, softmax
 from xbench_plugins.learners.warmtree.text import TextReader, Texts
@@ -80,13 +80,14 @@ class WarmTree(xbench.Learner):
 
     def _best(self, found: Candidates, k: int) -> tuple[Ids, Floats]:
         boosts = self.boosts_[found.labels]
+        if self.reranker_ is None:
+            return best_first(found.labels, softmax(found.prior) * boosts, k)
+        prediction = self.reranker_.predict(found.evidence.transpose(0, 2, 1), found.prior)
+        labels, scores = best_first(found.labels, prediction.shares * boosts, k)
         confidence = getattr(self, "confidence_", None)  # the first release had none
-        if self.reranker_ is None or confidence is None:
-            shares = self.reranker_.shares(found) if self.reranker_ else softmax(found.prior)
-            return best_first(found.labels, shares * boosts, k)
-        shares, summary = shares_and_summary(self.reranker_, found.evidence.transpose(0, 2, 1), found.prior)
-        labels, boosted = best_first(found.labels, shares * boosts, k)
-        return labels, confidence.scores(boosted / self.boosts_[labels], summary)
+        if confidence is not None:
+            scores = confidence.scores(scores / self.boosts_[labels], prediction)
+        return labels, scores
 
     @cached_property
     def _sources(self) -> list[Source]:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from xbench_plugins.kernels.arrays import Floats
-from xbench_plugins.learners.warmtree.candidates import Candidates
 
 _HIDDEN = (64, 24)
 _BATCH_ROWS = 16
@@ -27,15 +26,23 @@ class Examples(NamedTuple):
     """Rows × candidates: the weight of a hidden label, and 0 for the others."""
 
 
+class Prediction(NamedTuple):
+    shares: Floats
+    """Each candidate's expected share of its row's hidden labels."""
+    layers: list[Floats]
+    """The centred evidence, and then each hidden layer."""
+
+
 class Reranker(NamedTuple):
     centre: Floats
     weights: list[Floats]
     biases: list[Floats]
 
-    def shares(self, candidates: Candidates) -> Floats:
-        """Each candidate's expected share of its row's hidden labels."""
+    def predict(self, evidence: Floats, prior: Floats) -> Prediction:
+        """`evidence` is rows × candidates × inputs."""
         # A stack of rows is multiplied one row at a time, so the batch cannot change a row's rounding.
-        return softmax(self.activations(candidates.evidence.transpose(0, 2, 1))[-1][..., 0] + candidates.prior)
+        *layers, output = self.activations(evidence)
+        return Prediction(softmax(output[..., 0] + prior), layers)
 
     def activations(self, evidence: Floats) -> list[Floats]:
         layers = [evidence - self.centre]
