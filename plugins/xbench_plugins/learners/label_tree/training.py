@@ -197,7 +197,8 @@ def _fit_panel(rows: _NodeRows, positives: Masks, first: int, children: int, sol
                     target, value = ids[at] * _PANEL, values[at]
                     store(weights, target, plus_scaled(load(weights, target), value, low))
                     store(weights, target + LANES, plus_scaled(load(weights, target + LANES), value, high))
-    weights[:_PANEL] *= _BIAS
+    for lane in range(_PANEL):  # assigning an array to a slice would take seconds to compile
+        weights[lane] *= _BIAS
     return _large_weights(rows, weights, duals, first, children, solver.threshold)
 
 
@@ -205,7 +206,9 @@ def _fit_panel(rows: _NodeRows, positives: Masks, first: int, children: int, sol
 def _large_weights(rows: _NodeRows, weights: Floats, duals: Floats, first: int, children: int, bound: float) -> Weights:
     ids, values, starts, shared_stops, features = rows
     # Pages that are never written cost nothing.
-    capacity = children * (len(features) + (starts[1:] - shared_stops).sum())
+    capacity = children * len(features)
+    for row in range(len(shared_stops)):
+        capacity += children * (starts[row + 1] - shared_stops[row])
     kept = Weights(np.empty(capacity, np.int32), np.empty(capacity, np.uint8), np.empty(capacity, np.float32), weights)
     count = 0
     for shared in range(1, len(features)):

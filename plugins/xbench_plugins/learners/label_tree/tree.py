@@ -140,7 +140,7 @@ def beam_search(tree: Tree, rows: Csr, beam: int, labels: Ids, scores: Floats) -
                     keys[count] = make_key(score, np.int64(leaf_labels[child - inner]))
                     count += score >= worst
             if count > k:
-                count, worst = k, key_score(select_best(keys[:count], k).min())
+                count, worst = k, key_score(min(select_best(keys[:count], k)))
         write_best(keys[:count], labels[row], scores[row])
 
 

@@ -165,7 +165,7 @@ def _update_v(
     """V += x Δαᵀ. Entries that a hash table lacks are inserted afterwards, unless the support is `fixed`."""
     keys, v, count = tables.keys, tables.values, len(labels)
     for place, feature in enumerate(ids):
-        start, value, missing = tables.starts[feature], values[place], 0
+        start, value, missing = tables.starts[feature], values[place], np.int64(0)
         if tables.buckets[feature] == DENSE:
             for at in range(len(changed)):
                 v[np.uint64(start + labels[np.uint32(changed[at])])] += value * changes[at]
@@ -178,7 +178,7 @@ def _update_v(
         if fixed or not missing:
             continue
         if tables.capacity[feature] < missing:
-            grow(tables, feature, missing)
+            grow(tables, feature, int(missing))
         tables.capacity[feature] -= missing
         start, buckets = tables.starts[feature], tables.buckets[feature]
         for at in range(len(changed)):
