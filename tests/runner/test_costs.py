@@ -132,6 +132,18 @@ class CompilesLater(Compiles):
     pass
 
 
+class Crashes(Compiles):
+    def fit(self, task):
+        os._exit(3)
+
+
+@pytest.mark.skipif(joblib.cpu_count() < 2, reason="it needs an idle core")
+def test_a_crash_while_compiling_ahead_does_not_stop_the_others():
+    assert list(run([Compiles, Crashes, CompilesLater], reveal=[0]).status) == ["ok", "failed", "ok"]
+    order = Path("order").read_text().splitlines()
+    assert order.index("CompilesLater on 200") < order.index("Compiles on 400")
+
+
 @pytest.mark.skipif(joblib.cpu_count() < 2, reason="it needs an idle core")
 def test_later_learners_compile_beside_the_first_and_before_its_timed_fit():
     assert list(run([Compiles, CompilesLater], reveal=[0]).status) == ["ok", "ok"]

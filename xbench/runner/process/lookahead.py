@@ -4,10 +4,11 @@ Starting Python and compiling kernels each use one core, and on small data they 
 """
 
 import contextlib
+import itertools
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,13 +30,16 @@ class Lookahead:
         self._idle_cores = usable_cores() - 1 if jobs else 0
         self._jobs_left = len(jobs)
         self._to_compile = {job.code.version: (job, dataset) for job, dataset in jobs}
+        self._begun: set[str] = set()
+        """The modules of the learners that are compiled or compiling."""
+        self._choosing = threading.Lock()
         self._cancelled = cancelled
         self._compilers: list[threading.Thread] = []
         self._spare: Connection | None = None
 
     def begin(self, job: Job) -> None:
         self._jobs_left -= 1
-        self._to_compile.pop(job.code.version, None)  # it warms up by itself
+        self._claim(job)  # it warms up by itself
 
     def connect(self, log: Path, threads: int) -> Connection:
         """Take the process that was started ahead, or else a new one, and start one for the next job."""
@@ -47,7 +51,7 @@ class Lookahead:
         return connection
 
     def compile(self) -> None:
-        """Begin to warm up the later learners, each in a process of its own, for the machine code that this caches."""
+        """Begin to warm up the later learners in other processes, for the machine code that this caches."""
         if not self._compilers:
             count = min(self._idle_cores, len(self._to_compile), _MAX_PROCESSES)
             self._compilers = [threading.Thread(target=self._compile_all) for _ in range(count)]
@@ -69,24 +73,36 @@ class Lookahead:
             self._spare = None
 
     def _compile_all(self) -> None:
-        while not self._cancelled():
-            try:
-                # From the far end, as neighbours in a list of learners tend to share kernels.
-                _, (job, dataset) = self._to_compile.popitem()
-            except KeyError:
-                return
-            with contextlib.suppress(Failure, Cancelled, OSError):  # the job itself will meet it, and report it
-                self._warm_up(job, dataset)
+        """One process serves learner after learner, as they share much of numba's start-up, until one fails."""
+        waiting, log = self._in_turn(), Path(os.devnull)
+        for job, dataset in waiting:
+            with (
+                contextlib.suppress(Failure, Cancelled, OSError),  # the job itself will meet it, and report it
+                LearnerProcess(Connection(log, job.threads), log, job.limits, _Silence(), self._cancelled) as process,
+            ):
+                for each in itertools.chain([(job, dataset)], waiting):
+                    _warm_up(process, *each)
 
-    def _warm_up(self, job: Job, dataset: Dataset) -> None:
-        log = Path(os.devnull)
-        with (
-            tempfile.TemporaryDirectory(prefix="xbench-", ignore_cleanup_errors=True) as workdir,
-            LearnerProcess(Connection(log, job.threads), log, job.limits, _Silence(), self._cancelled) as process,
-        ):
-            sample = sample_task(Task(dataset.train, dataset.label_space, workdir=Path(workdir)), Path(workdir))
-            process.start(job.code, job.seed, _SECONDS)
-            process.request("compile", _SECONDS, train=sample.train, label_space=sample.label_space, workdir=workdir)
+    def _in_turn(self) -> Iterator[tuple[Job, Dataset]]:
+        """Take the learner with the most code that no core has begun, so that the cores end together."""
+        while not self._cancelled():
+            with self._choosing:
+                if not self._to_compile:
+                    return
+                job, dataset = max(self._to_compile.values(), key=lambda each: len(each[0].code.modules - self._begun))
+                self._claim(job)
+            yield job, dataset
+
+    def _claim(self, job: Job) -> None:
+        self._to_compile.pop(job.code.version, None)
+        self._begun |= job.code.modules
+
+
+def _warm_up(process: LearnerProcess, job: Job, dataset: Dataset) -> None:
+    with tempfile.TemporaryDirectory(prefix="xbench-", ignore_cleanup_errors=True) as workdir:
+        sample = sample_task(Task(dataset.train, dataset.label_space, workdir=Path(workdir)), Path(workdir))
+        process.start(job.code, job.seed, _SECONDS)
+        process.request("compile", _SECONDS, train=sample.train, label_space=sample.label_space, workdir=workdir)
 
 
 class _Silence:
