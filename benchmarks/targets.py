@@ -25,6 +25,7 @@ TEXT_DATASETS = ("wikispeedia-links", "tib-sid")
 PEERS = ("pecos", "omikuji:trees=1")
 METRICS = ("P@1", "P@5", "PSP@5", "nDCG@5")
 _TIMED_TEXTS, _WARM_UP_TEXTS = 500, 20
+_PAIRS = 3
 _RUN_RELEASE = """
 import sys, xbench
 results = xbench.run(sys.argv[1], "warmtree", reveal=[0], threads=int(sys.argv[2]), out="results")
@@ -73,9 +74,11 @@ def loading_text(bench: Bench) -> None:
 
 
 def first_run(bench: Bench) -> None:
-    ours, release = (overheads.first_run_seconds(bench, tree) for tree in (None, bench.release))
-    show([{"the first `xbench run`, s": ours, "at 906d16f, s": release}])
-    _note(bench, "The first bare `xbench run`, in elapsed time", "itself at 906d16f", [release / ours])
+    """Pairs of runs, back to back, as a virtual machine's speed drifts by more than the difference."""
+    pairs = [[overheads.first_run_seconds(bench, tree) for tree in (None, bench.release)] for _ in range(_PAIRS)]
+    show([{"the first `xbench run`, s": ours, "at 906d16f, s": release} for ours, release in pairs])
+    gains = [release / ours for ours, release in pairs]
+    _note(bench, "The first bare `xbench run`, in elapsed time", "itself at 906d16f", gains)
 
 
 def latency(bench: Bench) -> None:
