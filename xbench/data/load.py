@@ -20,6 +20,7 @@ from xbench.registry.discovery import registry
 from xbench.sources import ReadOptions
 from xbench.specs.parse import configure, parse_spec
 from xbench.storage.atomic import expand_home
+from xbench.util.garbage import rare_collection
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,6 +66,7 @@ def is_frame(value: Any) -> bool:
     return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
 
 
+@rare_collection()
 def _from_source(spec: str) -> Dataset:
     name, settings = parse_spec(spec)
     dataset = configure(registry().get("datasets", name), settings, name).load()

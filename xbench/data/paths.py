@@ -1,7 +1,6 @@
 """Reading a data set from a file, a folder or an archive."""
 
 import contextlib
-import gc
 import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -18,6 +17,7 @@ from xbench.dataset import Dataset
 from xbench.errors import InputError
 from xbench.registry.discovery import registry
 from xbench.sources import ReadOptions
+from xbench.util.garbage import rare_collection
 
 log = logging.getLogger(__name__)
 
@@ -77,19 +77,7 @@ def _check_options_for(reader: Any, subject: object, options: Mapping[str, Any])
         warn_of_unused(options, understood, subject)
 
 
-@contextlib.contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Reading makes millions of lists and no cycles, and the collector would walk through them again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_no_garbage_collection()
+@rare_collection()
 def _read(reader: Any, path: Path, options: Mapping[str, Any]) -> Dataset:
     _check_options_for(reader, path, options)
     read_options = ReadOptions(**options)

@@ -1,6 +1,5 @@
 """A real data set that needs no download: which names a function of the standard library calls."""
 
-import gc
 import hashlib
 import json
 import logging
@@ -72,12 +71,7 @@ def _library_functions(library: Path) -> list[Function]:
     with suppress(OSError, ValueError, TypeError):
         return [Function(*fields) for fields in json.loads(cached.read_bytes())]
     logger.info("Making python-calls from the standard library of Python %s", platform.python_version())
-    thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)  # syntax trees are millions of objects, and collecting would take a third of the time
-    try:
-        functions = [function for file in source_files(library) for function in functions_in(file, library)]
-    finally:
-        gc.set_threshold(*thresholds)
+    functions = [function for file in source_files(library) for function in functions_in(file, library)]
     with suppress(OSError):  # with no folder to write to, it is made again each time
         cached.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=cached.parent, delete=False) as file:

@@ -1,7 +1,6 @@
 """An untimed fit on a few rows, so that imports and compilation stay out of a learner's times."""
 
 import contextlib
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from copy import deepcopy
@@ -15,6 +14,7 @@ from xbench.dataset import LabelSpace, Rows
 from xbench.learner import Learner
 from xbench.matrices import keep_entries
 from xbench.task import Task
+from xbench.util.garbage import rare_collection
 
 _ROWS = 256
 
@@ -67,13 +67,8 @@ def watching_compiler(notify: Callable[[bool], None]) -> Iterator[None]:
             if self.depth == 0:
                 notify(False)
 
-    thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)  # the compiler makes millions of objects, and would spend a tenth of its time on this
-    try:
-        with event.install_listener("numba:compile", Watcher()):
-            yield
-    finally:
-        gc.set_threshold(*thresholds)
+    with rare_collection(), event.install_listener("numba:compile", Watcher()):
+        yield
 
 
 def _label_subset(space: LabelSpace, labels: np.ndarray) -> LabelSpace:
