@@ -20,6 +20,8 @@ import xbench
 DATASETS = ("bibtex", "citeulike-tags", "debian-deps")
 THREADS = 2
 RELEASE = "906d16f"
+# A virtual machine's speed drifts by more than a small gain, so such gains are timed in pairs of runs, back to back.
+PAIRS = 3
 PEERS = pd.read_csv(Path(__file__).with_name("peers.csv")).set_index(["dataset", "peer", "reveal"]).sort_index()
 
 

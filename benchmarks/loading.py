@@ -10,10 +10,10 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import xbench
-from benchmarks.common import Bench, median_seconds, show
+from benchmarks.common import PAIRS, Bench, median_seconds, show
 
 
-def against_scikit_learn(bench: Bench) -> float:
+def against_scikit_learn(bench: Bench) -> list[float]:
     """Both featurise the training, validation and test rows. Ours also reads the labels, and writes the cache."""
     folder = bench.path("tib-sid")
 
@@ -28,13 +28,10 @@ def against_scikit_learn(bench: Bench) -> float:
         for texts in others:
             vectoriser.transform(texts)
 
-    with mock.patch.dict(os.environ, XBENCH_CACHE=tempfile.mkdtemp(dir=bench.scratch)):
-        times = {way: median_seconds(ours, 1, time.process_time) for way in ("text", "cache")}
-    usual = median_seconds(theirs, 1, time.process_time)
-    show(
-        [
-            {"from": way, "CPU s": seconds, "pandas and scikit-learn": usual, "speed-up": usual / seconds}
-            for way, seconds in times.items()
-        ]
-    )
-    return usual / times["text"]
+    rows = []
+    for _ in range(PAIRS):
+        with mock.patch.dict(os.environ, XBENCH_CACHE=tempfile.mkdtemp(dir=bench.scratch)):
+            first, cached, usual = (median_seconds(work, 1, time.process_time) for work in (ours, ours, theirs))
+        rows.append({"CPU s": first, "from the cache": cached, "pandas and scikit-learn": usual})
+    show(rows)
+    return [row["pandas and scikit-learn"] / row["CPU s"] for row in rows]

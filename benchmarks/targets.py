@@ -16,7 +16,7 @@ import pandas as pd
 
 import xbench
 from benchmarks import loading, overheads, speed
-from benchmarks.common import THREADS, Bench, show
+from benchmarks.common import PAIRS, THREADS, Bench, show
 from xbench_plugins.learners.programs import pecos
 
 DATASETS = ("citeulike-tags", "debian-deps", "wikispeedia-links", "tib-sid")
@@ -25,7 +25,6 @@ TEXT_DATASETS = ("wikispeedia-links", "tib-sid")
 PEERS = ("pecos", "omikuji:trees=1")
 METRICS = ("P@1", "P@5", "PSP@5", "nDCG@5")
 _TIMED_TEXTS, _WARM_UP_TEXTS = 500, 20
-_PAIRS = 3
 _RUN_RELEASE = """
 import sys, xbench
 results = xbench.run(sys.argv[1], "warmtree", reveal=[0], threads=int(sys.argv[2]), out="results")
@@ -70,12 +69,11 @@ def warmtree(bench: Bench) -> None:
 
 
 def loading_text(bench: Bench) -> None:
-    _note(bench, "Loading tib-sid, not cached", "pandas and scikit-learn", [loading.against_scikit_learn(bench)])
+    _note(bench, "Loading tib-sid, not cached", "pandas and scikit-learn", loading.against_scikit_learn(bench))
 
 
 def first_run(bench: Bench) -> None:
-    """Pairs of runs, back to back, as a virtual machine's speed drifts by more than the difference."""
-    pairs = [[overheads.first_run_seconds(bench, tree) for tree in (None, bench.release)] for _ in range(_PAIRS)]
+    pairs = [[overheads.first_run_seconds(bench, tree) for tree in (None, bench.release)] for _ in range(PAIRS)]
     show([{"the first `xbench run`, s": ours, "at 906d16f, s": release} for ours, release in pairs])
     gains = [release / ours for ours, release in pairs]
     _note(bench, "The first bare `xbench run`, in elapsed time", "itself at 906d16f", gains)
