@@ -26,7 +26,7 @@ class LinearLabelTree(xbench.Learner):
     those that some training row has.
     """
 
-    cost: Annotated[float, Gt(0), Le(1e6), xbench.Tune(0.1, 10.0, log=True)] = 0.6
+    cost: Annotated[float, Gt(0), Le(1e6), xbench.Tune(0.1, 10.0, log=True)] = 0.8
     """The cost C of the squared-hinge classifiers."""
     leaf_size: Annotated[int, Ge(2), Le(MAX_CHILDREN)] = 128
     """The most labels in a cluster. Multiples of 32 make full use of the processor."""
@@ -34,7 +34,7 @@ class LinearLabelTree(xbench.Learner):
     """The number of nodes that a search keeps at each level."""
     passes: Annotated[int, Ge(1), Le(10_000)] = 5
     """The passes of dual coordinate descent over each node's rows."""
-    threshold: Annotated[float, Ge(0), Le(1e6)] = 0.05
+    threshold: Annotated[float, Ge(0), Le(1e6)] = 0.07
     """Weights smaller than this are dropped."""
 
     needs_features = True
