@@ -119,3 +119,6 @@ def test_unseen_labels_get_a_section_only_where_there_are_enough(folder, typical
     recall = np.mean(found[hidden > 0] / hidden[hidden > 0])
     assert (table.rows[0].name, table.rows[0].cells[0].text) == ("reader", f"{100 * recall:.2f}")
     assert table.notes[0].startswith(f"{np.count_nonzero(hidden)} test rows of 400 have")
+
+    folder.ranking_path(result.key).unlink()
+    assert not list(accuracy.unseen_labels(board_of(folder)))

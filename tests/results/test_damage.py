@@ -49,7 +49,8 @@ def test_a_page_is_made_despite_a_damaged_ranking(cli, folder, tmp_path):
     (broken,) = made.add(folder, data, "broken", 2)
     DAMAGE["fewer rows"](folder.ranking_path(broken.key))
     assert cli("report", "-o", "page.html")[0] == 0
-    assert f"{broken.key}.npz is missing or damaged" in (tmp_path / "page.html").read_text()
+    page = (tmp_path / "page.html").read_text()
+    assert f"{broken.key}.npz is missing or damaged" in page and "No per-row terms" not in page
 
 
 def test_a_damaged_record_is_named_beside_the_verdict(cli, folder):

@@ -88,7 +88,8 @@ class Leaderboard:
         self._sampling = Sampling((folder, self._unfiltered))
         self.is_sampled = quick and sampled_rescoring.is_worthwhile(results, self.keys, self._sampling)
         self._left_out = left_out
-        self._problems: list[str] = []
+        self.problems: list[str] = []
+        """The files and metrics that failed in rescoring."""
         self.columns: dict[tuple[Level, str], Standings] = {}
         for level in self.levels:
             columns = self._measure(sampled_rescoring.SampledRescorer, level) if self.is_sampled else {}
@@ -100,7 +101,7 @@ class Leaderboard:
         rescorer = kind(self.folder, self.keys, self._sampling)
         successes = {variant: self.successes(variant, level) for variant in self.by_variant}
         measured = {variant: rescorer.measure(results) for variant, results in successes.items() if results}
-        self._problems += rescorer.problems
+        self.problems += rescorer.problems
         columns = {}
         for key in self.keys:
             column = {variant: each[key] for variant, each in measured.items() if key in each}
@@ -174,7 +175,7 @@ class Leaderboard:
             *caveats.incomplete_folds(self.results),
             *caveats.failed_seeds(self.results),
             *caveats.other_masks(self.results),
-            *caveats.unreadable(self._problems),
+            *caveats.unreadable(self.problems),
             *caveats.doubts(self.folder, self._unfiltered, self.levels),
             *(self._sampling.warnings() if self._successes else ()),
             *caveats.merged(self.results),
@@ -185,7 +186,9 @@ class Leaderboard:
         """How the intervals and tests were made."""
         text = self._sampling.description()
         untested = [key for (_, key), column in self.columns.items() if not all(s.interval for s in column.values())]
-        if termless := families(filter(available_metric, untested)):
+        if self.problems:
+            text += " Results that could not be scored again have no intervals or tests."
+        elif termless := families(filter(available_metric, untested)):
             text += f" No per-row terms, and so no intervals or tests, for {listed(termless)}."
         if missing := families(key for key in untested if not available_metric(key)):
             text += f" For intervals and tests of {listed(missing)}, name the class with --metrics FILE.py:CLASS."

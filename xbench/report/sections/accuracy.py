@@ -58,6 +58,8 @@ def unseen_labels(board: Leaderboard) -> Iterator[Block]:
         return
     k = breakdowns.top_k(board)
     unseen = board.with_keys([f"unseen-R@{k}", f"unseen-P@{k}"], {board.levels[0], board.focus})
+    if unseen.problems:  # a ranking is lost, and it may be the best one
+        return
     text = f"{counted(rows, 'test row')} of {board.test_rows:,} have a label that no training row has."
     standings = [standing for column in unseen.columns.values() for standing in column.values()]
     if any(standing.value for standing in standings):

@@ -30,8 +30,8 @@ _RULES = (
     "result comes last, loses to every other learner and scores 0% of the best, so it never improves a learner's "
     "place; Missing counts such data sets. Learners whose intervals overlap cannot be told apart. W-T-L counts wins, "
     "ties and losses against each other learner on each data set and level, where a tie is a difference that is not "
-    "significant. Time is for one fit and one ranking on every data set, without tuning; > marks a cost that lacks "
-    "some of them."
+    "significant; where there is no test, the figures alone decide. Time is for one fit and one ranking on every data "
+    "set, without tuning; > marks a cost that lacks some of them."
 )
 
 
