@@ -18,7 +18,17 @@ from xbench_plugins.kernels.arrays import Csr, Floats, Ids, Offsets
 from xbench_plugins.kernels.jit import fast_kernel, kernel
 from xbench_plugins.kernels.randomness import Stream, new_stream, shuffle
 from xbench_plugins.kernels.scratch import zeroed_ids
-from xbench_plugins.kernels.simd import LANES, broadcast, load, plus_scaled, prefetch, store, vector_address, zeros
+from xbench_plugins.kernels.simd import (
+    LANES,
+    aligned_zeros,
+    broadcast,
+    load,
+    plus_scaled,
+    prefetch,
+    store,
+    vector_address,
+    zeros,
+)
 from xbench_plugins.kernels.threads import map_threads
 from xbench_plugins.learners.label_tree.tree import NodeTable, Shape, Tree, Weights, assemble, node_table
 
@@ -178,7 +188,7 @@ def fit_siblings(
     panels: list[list[Weights]] = [[] for _ in stages]
     for first, masks in zip(range(0, children, _PANEL), positives, strict=True):
         lanes = min(children - first, _PANEL)
-        weights, duals = _aligned_zeros(len(rows.features) * _PANEL), _aligned_zeros(len(every_row) * _PANEL)
+        weights, duals = (aligned_zeros(len(each) * _PANEL, np.float32) for each in (rows.features, every_row))
         weights[:_PANEL] = _PRIOR_MARGIN / _BIAS
         for passes, found in zip(stages, panels, strict=True):
             for order in passes:
@@ -282,13 +292,6 @@ def _squared_length(values: Floats) -> np.float32:
     for at in range(len(values)):
         total += values[at] * values[at]
     return total
-
-
-@kernel
-def _aligned_zeros(count: int) -> Floats:
-    """Zeros that start a cache line, so that no vector straddles two."""
-    memory = np.zeros(count + LANES, np.float32)
-    return memory[-np.int64(memory.ctypes.data // 4) % LANES :]
 
 
 @intrinsic

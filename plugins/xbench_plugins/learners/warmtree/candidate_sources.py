@@ -22,7 +22,6 @@ from xbench_plugins.learners.warmtree.search import Index
 from xbench_plugins.learners.warmtree.views import View
 from xbench_plugins.learners.warmtree.votes import as_rows, best_first, entries, most_voted, tally
 
-_NEIGHBOURS = 80
 _LOG_FLOOR = -12.0
 _SMOOTHING = 2
 # The candidates with the best pooled ranks stand in for known labels, with these weights.
@@ -51,6 +50,10 @@ class QueryBatch(NamedTuple):
 
 
 class Source(Protocol):
+    @property
+    def reads_known(self) -> bool:
+        """Whether its proposals depend on the queries' known labels."""
+
     def propose(self, batch: QueryBatch) -> Proposals: ...
 
 
@@ -65,6 +68,10 @@ class TreeSource(NamedTuple):
     """How many labels it scores, as a multiple of the number of candidates."""
     only_warm: bool = False
     """Whether it leaves out the queries with no known label, which another tree serves as well."""
+
+    @property
+    def reads_known(self) -> bool:
+        return self.space.endswith("joint")
 
     def propose(self, batch: QueryBatch) -> Proposals:
         view, width = batch.view, self.reach * batch.depth
@@ -93,6 +100,9 @@ class Neighbours(NamedTuple):
     space: str
     labels: Csr
     are_peers: bool
+    voters: int = 80
+
+    reads_known = True
 
     def propose(self, batch: QueryBatch) -> Proposals:
         rows, cosines = self._informative(batch)
@@ -122,13 +132,13 @@ class Neighbours(NamedTuple):
     def _informative(self, batch: QueryBatch) -> tuple[Ids, Floats]:
         """The nearest rows that have a label which the query lacks. So a query never meets itself among its peers."""
         queries, known = batch.view.space(self.space), batch.view.labels
-        rows = self.search.shortlist(queries, _NEIGHBOURS * 5 // 4)
+        rows = self.search.shortlist(queries, self.voters * 5 // 4)
         _drop_rows_with_no_new_label(rows, self.labels, known, zeroed_floats(known.columns))
         if self.are_peers and batch.peer_ids is not None:
             rows[rows == batch.peer_ids[:, None]] = -1
         cosines = self.search.products(queries, rows)
         rows[cosines <= 0] = -1
-        return best_first(rows, cosines, _NEIGHBOURS)
+        return best_first(rows, cosines, self.voters)
 
 
 @xbench.stored_as("warmtree.Partners")
@@ -143,6 +153,10 @@ class Partners(NamedTuple):
     space: str = "features"
     with_leaders: bool = False
     """Whether to add evidence on how a label goes with the leading candidates, which a cold start has too."""
+
+    @property
+    def reads_known(self) -> bool:
+        return self.from_known
 
     def propose(self, batch: QueryBatch) -> Proposals:
         cues = batch.view.labels if self.from_known else batch.view.space(self.space)
@@ -180,6 +194,10 @@ class Profiles(NamedTuple):
     max_entries: int = 2**31
     """The most entries that such a sum keeps."""
 
+    @property
+    def reads_known(self) -> bool:
+        return self.from_known
+
     def propose(self, batch: QueryBatch) -> Proposals:
         queries = self._sum_of_known(batch.view) if self.from_known else batch.view.space(self.space)
 
@@ -205,6 +223,8 @@ class Similarities(NamedTuple):
     encoder: Encoder
     space: str = "text"
 
+    reads_known = False
+
     def propose(self, batch: QueryBatch) -> Proposals:
         vectors = self.encoder.encode(batch.view.space(self.space))
 
@@ -223,6 +243,8 @@ class Frequencies(NamedTuple):
     commonest: Ids
     peers: Csr | None
     """The labels that were counted, if they are the peers'."""
+
+    reads_known = True  # the peers' known labels
 
     def propose(self, batch: QueryBatch) -> Proposals:
         def describe(candidates: Ids) -> Evidence:

@@ -1,6 +1,6 @@
 """Pooling the sources' proposals into one list for each query, with the evidence of every source."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.scratch import zeroed_ids
 from xbench_plugins.kernels.selection import make_key, write_best
 from xbench_plugins.kernels.topk import padded
-from xbench_plugins.learners.warmtree.candidate_sources import Frequencies, QueryBatch, Source, TreeSource
+from xbench_plugins.learners.warmtree.candidate_sources import Frequencies, Proposals, QueryBatch, Source, TreeSource
 
 BLOCK_ROWS = 256
 # A source's proposal at rank r, from 0, scores 1 / (r + _RANK_OFFSET).
@@ -29,9 +29,12 @@ class Candidates(NamedTuple):
     """The logarithm of each candidate's fused score; -inf under padding."""
 
 
-def gather(sources: Sequence[Source], batch: QueryBatch) -> Candidates:
-    """The labels with the best fused score, by reciprocal rank fusion (Cormack, Clarke and Büttcher 2009)."""
-    proposed = [source.propose(batch) for source in sources]
+def gather(sources: Sequence[Source], batch: QueryBatch, ready: Mapping[int, Proposals] = {}) -> Candidates:
+    """The labels with the best fused score, by reciprocal rank fusion (Cormack, Clarke and Büttcher 2009).
+
+    `ready` holds the proposals of the sources that have been asked already, by their places in `sources`.
+    """
+    proposed = [ready[place] if place in ready else source.propose(batch) for place, source in enumerate(sources)]
     proposals = np.concatenate([each.labels for each in proposed], axis=1)
     bounds = np.cumsum([0, *(each.labels.shape[1] for each in proposed)])
     weights = np.array([_SOURCE_WEIGHTS.get(type(source), 1.0) for source in sources], np.float32)

@@ -72,6 +72,8 @@ class SourceTrainer:
     reader: TextReader | None = None
     label_texts: LabelTexts | None = None
     label_features: sparse.csr_array | None = None
+    features_repeat_texts: bool = False
+    """Whether the rows' features only count the words of their texts, and so say less than the reader's."""
 
     def stages(self, train: View, is_late: Flags | None = None) -> Iterator[list[Source]]:
         """Yield the sources without the late rows, if there are any, and then with all the rows."""
@@ -105,8 +107,7 @@ class SourceTrainer:
 
     @property
     def _reads_features(self) -> bool:
-        """Sparse features that come with texts were most likely made from them, and say less."""
-        return len(self.scaling.factors) > 0 and (self._dense or self.reader is None)
+        return len(self.scaling.factors) > 0 and not self.features_repeat_texts
 
     @cached_property
     def _label_rows(self) -> Csr | None:
@@ -130,8 +131,6 @@ class SourceTrainer:
         if features is None or not features.shape[1]:
             return found
         are_dense = 2 * features.nnz > features.shape[0] * features.shape[1]
-        if found and not are_dense:  # they were most likely made from the labels' texts
-            return found
         # With as many columns as the rows, they may be the same columns. If not, the re-ranker finds them useless.
         comparable = features.shape[1] == len(self.scaling.factors)
         vectors = self.scaling.scaled(features) if comparable else unit_length(to_kernel(features))
@@ -209,11 +208,11 @@ class SourceTrainer:
     def _text_centroids(self, rows: Csr, labels: Csr, is_late: Flags | None) -> Stages:
         label_rows = transpose(labels)
         stages = [label_rows] if is_late is None else [with_values(label_rows, ~is_late[label_rows.ids]), label_rows]
-        centroids = (unit_length(largest_products(own, rows, _TEXT_PROFILE_ENTRIES, self.threads)) for own in stages)
+        centroids = (self._centroids(own, rows, _TEXT_PROFILE_ENTRIES) for own in stages)
         return [Profiles(Index.of(each, _LABEL_BUDGET, _TEXT_LISTED), False, "text") for each in centroids]
 
-    def _centroids(self, label_rows: Csr, rows: Csr) -> Csr:
-        return unit_length(largest_products(label_rows, rows, _PROFILE_ENTRIES, self.threads))
+    def _centroids(self, label_rows: Csr, rows: Csr, entries: int = _PROFILE_ENTRIES) -> Csr:
+        return unit_length(largest_products(label_rows, rows, entries, self.threads))
 
     def _shape_by_centroids(self, rows: Csr, labels: Csr, is_late: Flags | None) -> Shape:
         """Both stages share a shape, so the late rows place only the labels that no other row has."""

@@ -1,5 +1,6 @@
 """The WarmTree learner."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Self
 
@@ -18,7 +19,7 @@ from xbench_plugins.learners.warmtree.confidence import Confidence
 from xbench_plugins.learners.warmtree.exponent import cheap_exponent
 from xbench_plugins.learners.warmtree.fit_sources import SourceTrainer
 from xbench_plugins.learners.warmtree.reranker import Examples, fit_reranker, softmax
-from xbench_plugins.learners.warmtree.text import LabelTexts, TextReader, Texts, tokeniser_for
+from xbench_plugins.learners.warmtree.text import LabelTexts, TextReader, Texts, are_made_from, tokeniser_for
 from xbench_plugins.learners.warmtree.training_data import ExampleBuilder, held_out_folds
 from xbench_plugins.learners.warmtree.version_1 import check_warmtree, converted
 from xbench_plugins.learners.warmtree.views import Scaling, View
@@ -58,17 +59,13 @@ class WarmTree(xbench.Learner):
             raise xbench.Unsupported("it needs at least two training rows")
         random, space = np.random.default_rng(self.random_state), task.label_space
         self.scaling_ = Scaling.fit(task.train)
-        train, label_texts = self.scaling_.view(task.train), None
+        train = self.scaling_.view(task.train)
+        trainer = SourceTrainer(self.cost, self.beam, self.scaling_, random, self.n_jobs, label_features=space.features)
         if task.split_keys is not None and task.split_keys.ordered:
             train = replace(train, times=task.times)
         if self.read_text and task.train.texts is not None:
-            tokeniser = tokeniser_for(task.train.texts)
-            texts, label_texts = Texts.of_rows(task.train, tokeniser), LabelTexts.of_space(space, tokeniser)
-            train = replace(train, texts=texts, reader=TextReader.fit(texts, label_texts, tokeniser, self.n_jobs))
+            train, trainer = self._with_texts(task, task.train.texts, train, trainer)
         self.reader_ = train.reader
-        trainer = SourceTrainer(
-            self.cost, self.beam, self.scaling_, random, self.n_jobs, self.reader_, label_texts, space.features
-        )
         examples = self._fit_sources(task, train, trainer)
 
         self.reranker_, self.confidence_, self.exponent_ = None, None, self.propensity_exponent or 0.0
@@ -121,6 +118,19 @@ class WarmTree(xbench.Learner):
         if self.confidence_ is not None:
             scores = self.confidence_.scores(scores / self.boosts_[labels], prediction)
         return labels, scores
+
+    def _with_texts(
+        self, task: xbench.Task, written: Sequence[str], train: View, trainer: SourceTrainer
+    ) -> tuple[View, SourceTrainer]:
+        """Read the texts, and set aside the features that only count their words."""
+        space, tokeniser = task.label_space, tokeniser_for(written)
+        texts, label_texts = Texts.of_rows(task.train, tokeniser), LabelTexts.of_space(space, tokeniser)
+        reader = TextReader.fit(texts, label_texts, tokeniser, self.n_jobs)
+        are_repeats = are_made_from(task.train.features, written)
+        trainer = replace(trainer, reader=reader, label_texts=label_texts, features_repeat_texts=are_repeats)
+        if space.features is not None and are_made_from(space.features, space.full_texts() or [""] * space.size):
+            trainer = replace(trainer, label_features=None)
+        return replace(train, texts=texts, reader=reader), trainer
 
     def _fit_sources(self, task: xbench.Task, train: View, trainer: SourceTrainer) -> Examples | None:
         """Make examples from each fold, with sources that have not seen it. The last fold's go on to see all rows."""

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 import xbench
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids
 from xbench_plugins.kernels.csr import row_count, row_sizes, take_rows, with_values
+from xbench_plugins.kernels.jit import kernel
+from xbench_plugins.kernels.scratch import zeroed_ids
 from xbench_plugins.kernels.threads import map_ranges
 from xbench_plugins.learners.warmtree.candidate_sources import Evidence, Proposals, QueryBatch
 from xbench_plugins.learners.warmtree.search import Index
@@ -35,7 +37,7 @@ class NameFinder(NamedTuple):
 
     def counts(self, texts: Texts) -> Csr:
         """How often each text has each term of the names, in the order in which they first occur."""
-        return self.vocabulary.counts(texts.words(self.only_title))
+        return self.vocabulary.counts(texts.terms(self.vocabulary.analyzer, self.only_title))
 
     def find(self, counts: Csr) -> tuple[Ids, Ids, Floats]:
         """The labels that each text may name, the name of each that it matches best, and its share of that name."""
@@ -44,13 +46,7 @@ class NameFinder(NamedTuple):
         shares = self.names.products(present, names)
         if self.named is None:
             return names, names, shares
-        labels = np.where(names < 0, -1, self.named[names])
-        order = np.lexsort((-shares, labels))
-        labels, names = (np.take_along_axis(part, order, axis=1) for part in (labels, names))
-        shares = np.take_along_axis(shares, order, axis=1)
-        is_repeat = np.diff(labels, prepend=-1) == 0
-        labels[is_repeat], shares[is_repeat] = -1, 0
-        return labels, names, shares
+        return _once_each(names, shares, self.named, zeroed_ids(len(self.named))), names, shares
 
 
 @xbench.stored_as("warmtree.NameMatches")
@@ -64,6 +60,8 @@ class NameMatches(NamedTuple):
     """The smoothed share of its training rows that name it."""
     matches: Floats
     """The number of training rows that name it."""
+
+    reads_known = False
 
     def propose(self, batch: QueryBatch) -> Proposals:
         assert batch.view.texts is not None
@@ -144,3 +142,22 @@ def _name_matches(finder: NameFinder, named: Ids, is_true: Floats, counts: NDArr
     precisions = (correct + 2 * (correct.sum() + 1) / (matches.sum() + 2)) / (matches + 2)
     recalls = (correct + (correct.sum() + 1) / (counts.sum() + 2)) / (counts + 1)
     return NameMatches(finder, *np.array([precisions, recalls, matches], np.float32))
+
+
+@kernel
+def _once_each(names: Ids, shares: Floats, named: Ids, best_places: Ids) -> Ids:
+    """The names' labels. All but a label's best name become padding, with a share of 0."""
+    labels = np.full(names.shape, -1, np.int32)
+    for row in range(len(names)):
+        for place in range(names.shape[1]):
+            if names[row, place] >= 0:
+                label = labels[row, place] = named[names[row, place]]
+                if not best_places[label] or shares[row, place] > shares[row, best_places[label] - 1]:
+                    best_places[label] = place + 1
+        for place in range(names.shape[1]):
+            label = labels[row, place]
+            if label >= 0 and best_places[label] == place + 1:
+                best_places[label] = 0
+            else:
+                labels[row, place], shares[row, place] = -1, 0
+    return labels

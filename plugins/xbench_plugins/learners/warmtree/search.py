@@ -128,6 +128,8 @@ def _shortlist(queries: Csr, postings: Packed, budget: int, sums: Floats, found:
         ids = queries.ids[queries.starts[row] : queries.starts[row + 1]]
         values = queries.values[queries.starts[row] : queries.starts[row + 1]]
         lengths = np.empty(len(ids), np.int64)
+        for column in ids:
+            prefetch(starts, column)
         for at, column in enumerate(ids):
             lengths[at] = starts[column + 1] - starts[column]
             prefetch(entries, starts[column])

@@ -75,18 +75,18 @@ class Vocabulary(NamedTuple):
         idf = 1 + np.log((1 + rows) / (1 + frequencies[kept]))
         return cls(analyzer, hashes[kept], directory.astype(np.int32), idf.astype(np.float32))
 
-    def counts(self, words: Words) -> Csr:
-        """How often each text has each term of the vocabulary."""
+    def counts(self, terms: Csr) -> Csr:
+        """From `count_terms`, how often each text has each term of the vocabulary."""
         shift = _HASH_BITS - (len(self.directory) - 2).bit_length()
-        return _look_up(count_terms(self.analyzer, words), self.hashes, self.directory, shift)
+        return _look_up(terms, self.hashes, self.directory, shift)
 
-    def tf_idf(self, words: Words) -> Csr:
-        starts, ids, counts, columns = self.counts(words)
+    def tf_idf(self, terms: Csr) -> Csr:
+        starts, ids, counts, columns = self.counts(terms)
         return Csr(starts, ids, (1 + np.log(counts)) * self.idf[ids], columns)
 
 
-def term_rows(analyzer: Analyzer, words: Words) -> TermRows:
-    return TermRows(*np.unique(count_terms(analyzer, words).ids, return_counts=True), len(words.starts) - 1)
+def term_rows(terms: Csr) -> TermRows:
+    return TermRows(*np.unique(terms.ids, return_counts=True), len(terms.starts) - 1)
 
 
 @kernel
@@ -169,6 +169,8 @@ def _look_up(terms: Csr, hashes: Ids, directory: Ids, shift: int) -> Csr:
     count = 0
     for row in range(len(starts) - 1):
         entries = range(terms.starts[row], terms.starts[row + 1])
+        for at in entries:
+            prefetch(directory, terms.ids[at] >> shift)
         for at in entries:
             prefetch(hashes, directory[terms.ids[at] >> shift])
         for at in entries:

@@ -9,13 +9,14 @@ from typing import NamedTuple, Self
 import numpy as np
 import regex
 from numpy.typing import NDArray
+from scipy import sparse
 
 import xbench
-from xbench_plugins.kernels.arrays import Csr, Ids
+from xbench_plugins.kernels.arrays import Csr, Ids, label_counts
 from xbench_plugins.kernels.csr import keep_largest, side_by_side, stack_rows, unit_length, with_values
 from xbench_plugins.kernels.threads import map_ranges
 from xbench_plugins.learners.warmtree import first_tokeniser
-from xbench_plugins.learners.warmtree.terms import Analyzer, TermRows, Vocabulary, Words, term_rows
+from xbench_plugins.learners.warmtree.terms import Analyzer, TermRows, Vocabulary, Words, count_terms, term_rows
 
 # Where no column says so, a text's title is its first line, or else its first sentence, up to about ten words.
 _TITLE = re.compile(r"\s*(?:.{1,300}(?=\n)|(?:(?!\. ).){0,70}\S{0,30})")
@@ -30,6 +31,7 @@ _FIRST_TOKENISER, _WORDS_ONLY, _WITH_SYMBOLS = 1, 2, 3
 _WORD_OR_SYMBOL = regex.compile(r"[\p{L}\p{N}\p{M}]+(?:\+\+|#)?|[\p{S}\p{P}]+")
 # Texts are formulas if this share of what stands between their spaces has no letter or digit.
 _SYMBOL_SHARE, _SAMPLED_TEXTS = 0.2, 1000
+_UNEXPLAINED_SHARE = 0.03
 
 _WORDS, _WORD_PAIRS = Analyzer(False, 1, 1), Analyzer(False, 1, 2)
 _FOUR_GRAMS, _FIVE_GRAMS = Analyzer(True, 4, 4), Analyzer(True, 5, 5)
@@ -54,6 +56,17 @@ def tokeniser_for(texts: Sequence[str]) -> int:
     tokens = [token for text in sample for token in text[:1000].split()]
     symbols = sum(not any(map(str.isalnum, token)) for token in tokens)
     return _WITH_SYMBOLS if symbols > _SYMBOL_SHARE * len(tokens) else _WORDS_ONLY
+
+
+def are_made_from(features: sparse.csr_array, texts: Sequence[str]) -> bool:
+    """Whether nearly all the features' weight is in columns that occur in the very same rows as some word."""
+    sample = slice(None, None, len(texts) // _SAMPLED_TEXTS + 1)
+    features, (_, words) = features[sample], xbench.TfIdf.fit(texts[sample], min_count=1)
+    # A set of rows is known by the sum of their random keys.
+    keys = np.random.default_rng(0).integers(2**40, size=features.shape[0])
+    is_a_word = np.isin(keys @ (features != 0), keys @ (words != 0))
+    weights = features.astype(np.float64).power(2).sum(axis=0) * (label_counts(features) > 1)
+    return bool(weights[~is_a_word].sum() < _UNEXPLAINED_SHARE * weights.sum())
 
 
 def _join_words_and_symbols(text: str) -> str:
@@ -95,8 +108,16 @@ class Texts:
             return Texts(self.titles[rows], self.whole[rows])
         return Texts([self.titles[row] for row in rows], [self.whole[row] for row in rows])
 
-    def words(self, only_title: bool) -> Words:
-        return self._title_words if only_title else self._all_words
+    def terms(self, analyzer: Analyzer, only_title: bool) -> Csr:
+        """The counts of `count_terms`. They are kept, as several sources read the same ones."""
+        if (analyzer, only_title) not in self._terms:
+            words = self._title_words if only_title else self._all_words
+            self._terms[analyzer, only_title] = count_terms(analyzer, words)
+        return self._terms[analyzer, only_title]
+
+    @cached_property
+    def _terms(self) -> dict[tuple[Analyzer, bool], Csr]:
+        return {}
 
     @cached_property
     def _title_words(self) -> Words:
@@ -156,7 +177,7 @@ class TextReader(NamedTuple):
 
         def block(start: int, stop: int) -> list[TermRows]:
             texts = both.take(slice(start, stop))
-            return [term_rows(analyzer, texts.words(only_title)) for only_title, analyzer, _, _ in kinds]
+            return [term_rows(texts.terms(analyzer, only_title)) for only_title, analyzer, _, _ in kinds]
 
         counted = zip(*map_ranges(block, len(both.whole), threads, _BLOCK_ROWS), strict=True)
         min_rows = 1 if len(rows.whole) < _FEW_TEXTS else 2
@@ -175,10 +196,10 @@ class TextReader(NamedTuple):
         if len(texts.whole) > _BLOCK_ROWS:
             return stack_rows(map_ranges(block, len(texts.whole), threads, _BLOCK_ROWS))
         joined = Csr(np.zeros(len(texts.whole) + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), 0)
-        for group in self.groups:
-            if group.only_title or not only_title:
-                terms = keep_largest(group.vocabulary.tf_idf(texts.words(group.only_title)), group.max_entries)
-                joined = side_by_side(joined, unit_length(terms), group.weight)
+        for of_title, vocabulary, weight, max_entries in self.groups:
+            if of_title or not only_title:
+                terms = keep_largest(vocabulary.tf_idf(texts.terms(vocabulary.analyzer, of_title)), max_entries)
+                joined = side_by_side(joined, unit_length(terms), weight)
         return unit_length(joined)
 
 
@@ -189,8 +210,9 @@ def name_terms(names: Sequence[str], characters: bool) -> tuple[Vocabulary, Csr]
     """
     analyzer = _FOUR_GRAMS if characters else _WORD_PAIRS
     words = Words.of([xbench.join_words(name if characters else _QUALIFIER.sub("", name)) for name in names])
-    vocabulary = Vocabulary.of(analyzer, [term_rows(analyzer, words)], 1, 2**31)
-    terms = vocabulary.counts(words)
+    counted = count_terms(analyzer, words)
+    vocabulary = Vocabulary.of(analyzer, [term_rows(counted)], 1, 2**31)
+    terms = vocabulary.counts(counted)
     shares = unit_length(with_values(terms, np.sqrt(vocabulary.idf[terms.ids])))
     return vocabulary, with_values(shares, shares.values**2)
 

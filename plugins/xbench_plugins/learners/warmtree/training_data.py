@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -85,6 +87,14 @@ def _join_groups(pairs: Ids, rows: int) -> Ids:
     return group
 
 
+class _Reveal(NamedTuple):
+    """One way to query some rows."""
+
+    revealed: Csr
+    hidden: Csr
+    peers: Sequence[Source] = ()
+
+
 @dataclass(frozen=True)
 class ExampleBuilder:
     """Hides some labels of some rows, and records the sources' evidence on each candidate."""
@@ -94,22 +104,23 @@ class ExampleBuilder:
     def from_held_out(self, sources: list[Source], rows: View, with_peers: bool) -> Iterator[Examples]:
         """Examples from rows that the sources have not seen. They serve as each other's peers.
 
-        Each row is queried from a cold start, then with few of its labels and with many, as far as it has them.
+        Each row is queried from a cold start, then with many of its labels and with few, as far as it has them.
         """
         sizes, random = row_sizes(rows.labels), self.trainer.random
-        if rows.texts is not None:
-            rows.read_texts(self.trainer.threads)
-        cold = split_labels(rows.labels, np.zeros_like(sizes), random)
-        few, many = (reveal_some(rows.labels, (half + random.random(rows.size)) / 2, random) for half in (0, 1))
-        for (revealed, hidden), is_asked in ((cold, sizes > 0), (few, sizes > 2), (many, sizes > 1)):
-            queries, asked = rows.with_labels(revealed), np.flatnonzero(is_asked).astype(np.int32)
-            peers = self.trainer.neighbours(queries, are_peers=True) if with_peers else []
-            yield from self._examples(sources + peers, queries, hidden, asked)
+        splits = [split_labels(rows.labels, np.zeros_like(sizes), random)]
+        splits += [reveal_some(rows.labels, (half + random.random(rows.size)) / 2, random) for half in (1, 0)]
+        reveals = []
+        for revealed, hidden in splits:
+            peers = self.trainer.neighbours(rows.with_labels(revealed), are_peers=True) if with_peers else []
+            reveals.append(_Reveal(revealed, hidden, peers))
+        for count in range(1, len(reveals) + 1):
+            asked = np.flatnonzero(np.minimum(sizes, len(reveals)) == count).astype(np.int32)
+            yield from self._examples(sources, rows, reveals[:count], asked)
             if rows.texts is not None:
                 # A model may be asked about features or known labels alone.
-                yield from self._examples(sources + peers, queries.without_texts(), hidden, asked[::_ROWS_PER_TEXTLESS])
+                yield from self._examples(sources, rows.without_texts(), reveals[:count], asked[::_ROWS_PER_TEXTLESS])
 
-    def from_queries(self, sources: list[Source], queries: View, limit: int) -> list[Examples]:
+    def from_queries(self, sources: list[Source], queries: View, limit: int) -> Iterator[Examples]:
         """Examples from the queries' revealed labels: the only ones that show how near real queries lie to the rest.
 
         A label that is truly hidden counts as wrong here. That scales all of a row's probabilities alike, which a
@@ -117,20 +128,25 @@ class ExampleBuilder:
         """
         sizes, random = row_sizes(queries.labels), self.trainer.random
         counts = (random.uniform(_LEAST_QUERY_SHARE, 1, queries.size) * sizes).astype(np.int64)
-        revealed, hidden = split_labels(queries.labels, counts, random)
+        reveal = _Reveal(*split_labels(queries.labels, counts, random))
         asked = random.permutation(np.flatnonzero(sizes))[:limit].astype(np.int32)
-        return self._examples(sources, queries.with_labels(revealed), hidden, asked)
+        return self._examples(sources, queries, [reveal], asked)
 
-    def _examples(self, sources: Sequence[Source], queries: View, hidden: Csr, asked: Ids) -> list[Examples]:
-        seed = int(self.trainer.random.integers(2**31))
+    def _examples(self, sources: list[Source], rows: View, reveals: list[_Reveal], asked: Ids) -> Iterator[Examples]:
+        seed, depth = int(self.trainer.random.integers(2**31)), min(_CANDIDATES, rows.labels.columns)
 
-        def block(start: int, stop: int) -> Examples:
-            rows = asked[start:stop]
-            found = gather(sources, QueryBatch(queries.take(rows), min(_CANDIDATES, hidden.columns), rows))
-            hits = entries(take_rows(hidden, rows), found.labels)
-            return sampled_examples(found, hits, np.random.default_rng([seed, start]))
+        def block(start: int, stop: int) -> list[Examples]:
+            numbers, random, examples = asked[start:stop], np.random.default_rng([seed, start]), []
+            view = rows.take(numbers)
+            batch = QueryBatch(view, depth, numbers)
+            ready = {place: source.propose(batch) for place, source in enumerate(sources) if not source.reads_known}
+            for revealed, hidden, peers in reveals:
+                batch = batch._replace(view=view.with_labels(take_rows(revealed, numbers)))
+                found = gather([*sources, *peers], batch, ready)
+                examples.append(sampled_examples(found, entries(take_rows(hidden, numbers), found.labels), random))
+            return examples
 
-        return map_ranges(block, len(asked), self.trainer.threads, BLOCK_ROWS)
+        return chain.from_iterable(map_ranges(block, len(asked), self.trainer.threads, BLOCK_ROWS))
 
 
 def sampled_examples(found: Candidates, hits: Floats, random: np.random.Generator) -> Examples:

@@ -65,11 +65,6 @@ class View:
             rows = unit_length(keep_largest(rows, _SHORT_ENTRIES))
         return unit_length(side_by_side(rows, self.space("labels"), _KNOWN_LENGTH)) if kind == "joint" else rows
 
-    def read_texts(self, threads: int) -> None:
-        """Make the features of the texts now, so that every part taken from these rows has them."""
-        for name in ("text", "title"):
-            self._text_space(name, threads)
-
     def take(self, rows: NDArray[np.integer] | slice) -> "View":
         texts = None if self.texts is None else self.texts.take(rows)
         spaces = {name: take_rows(space, rows) for name, space in self._text_spaces.items()}
