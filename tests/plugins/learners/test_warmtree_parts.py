@@ -122,8 +122,16 @@ def test_sampling_candidates_keeps_the_hidden_labels_and_on_average_the_softmaxs
     hits[1:, [3, 70, 99]] = 1
     examples = sampled_examples(Candidates(np.zeros((2000, 100)), prior[:, None], prior), hits, random)
     assert len(examples.prior) == 1999
-    assert examples.evidence[examples.targets > 0].reshape(-1, 3) == pytest.approx(prior[1:, [3, 70, 99]])
+    hidden = examples.evidence[examples.targets > 0].reshape(-1, 3)
+    assert np.sort(hidden) == pytest.approx(np.sort(prior[1:, [3, 70, 99]]))
     assert np.exp(examples.prior).sum(axis=1).mean() == pytest.approx(np.exp(prior[0]).sum(), rel=0.02)
+
+
+def test_sampling_keeps_the_weight_of_the_wrong_and_the_hidden_labels_where_most_candidates_are_hidden():
+    prior, hits = np.zeros((1, 64)), np.float64([np.arange(64) % 4 > 0])
+    examples = sampled_examples(Candidates(prior, prior[:, None], prior), hits, np.random.default_rng(0))
+    assert np.exp(examples.prior[examples.targets == 0]).sum() == pytest.approx(16)
+    assert examples.targets.sum() == pytest.approx(48**0.5)
 
 
 def test_folds_hold_whole_groups_of_near_duplicates_and_parts_of_groups():

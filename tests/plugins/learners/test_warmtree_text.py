@@ -18,8 +18,8 @@ from xbench_plugins.kernels.csr import unit_rows
 from xbench_plugins.learners.warmtree.encoder import fit_encoders, gradients
 from xbench_plugins.learners.warmtree.learner import WarmTree
 from xbench_plugins.learners.warmtree.names import name_finders
-from xbench_plugins.learners.warmtree.terms import Analyzer, Vocabulary, Words, term_rows
-from xbench_plugins.learners.warmtree.text import LabelTexts, Texts, tokeniser_for
+from xbench_plugins.learners.warmtree.terms import Analyzer, Vocabulary, Words, count_terms, term_rows
+from xbench_plugins.learners.warmtree.text import LabelTexts, Texts, are_made_from, tokeniser_for
 
 
 def made_up_words(random, count):
@@ -51,12 +51,12 @@ def with_texts(dataset):
     ],
 )
 def test_the_models_of_an_earlier_release_keep_their_tokeniser(text, expected):
-    assert "".join(map(chr, Texts.of([text], tokeniser=1).words(False).codes)) == expected
+    assert "".join(map(chr, Words.of(Texts.of([text], tokeniser=1).whole).codes)) == expected
 
 
 @given(st.lists(st.text(max_size=8), max_size=4))
 def test_the_kernel_decodes_the_words_of_any_texts(texts):
-    starts, codes = Texts.of(texts).words(False)
+    starts, codes = Words.of(Texts.of(texts).whole)
     found = ["".join(map(chr, codes[start:end])) for start, end in itertools.pairwise(starts)]
     assert found == [" ".join(["", *xbench.join_words(text).split(), ""]) for text in texts]
 
@@ -78,8 +78,8 @@ def test_words_that_differ_in_a_letter_or_a_sign_are_told_apart(names):
 @pytest.mark.parametrize(("analyzer", "kind"), [(Analyzer(False, 1, 2), "word"), (Analyzer(True, 4, 4), "char_wb")])
 @given(st.lists(st.lists(st.text("abd", min_size=2, max_size=6), min_size=1, max_size=8).map(" ".join), min_size=1))
 def test_tf_idf_matches_scikit_learn_but_for_the_order_of_the_columns(analyzer, kind, texts):
-    words = Words.of(texts)
-    ours = to_scipy(Vocabulary.of(analyzer, [term_rows(analyzer, words)], 1, 10**6).tf_idf(words))
+    terms = count_terms(analyzer, Words.of(texts))
+    ours = to_scipy(Vocabulary.of(analyzer, [term_rows(terms)], 1, 10**6).tf_idf(terms))
     theirs = TfidfVectorizer(analyzer=kind, ngram_range=analyzer[1:], sublinear_tf=True, norm=None).fit_transform(texts)
     assert ours.shape == theirs.shape
     assert (ours @ ours.T).toarray() == pytest.approx((theirs @ theirs.T).toarray(), rel=1e-4)
@@ -174,6 +174,27 @@ def test_a_model_of_texts_still_answers_from_features_alone():
     dataset = with_texts(easy_dataset())
     without = replace(dataset, test=replace(dataset.test, texts=None))
     assert scores(WarmTree(), without)[0]["P@1"] > scores(WarmTree(), dataset)[0]["P@1"] - 8 > 60
+
+
+def test_features_are_set_aside_only_if_they_count_the_words_of_the_texts():
+    texts = with_texts(easy_dataset()).train.texts
+    words = TfidfVectorizer().fit_transform(texts)
+    category = np.eye(5)[np.random.default_rng(0).integers(5, size=len(texts))]
+    assert are_made_from(sparse.csr_array(words), texts)
+    assert not are_made_from(sparse.csr_array(sparse.hstack([words, category])), texts)
+    assert not are_made_from(sparse.csr_array(words), texts[::-1])
+
+
+def test_the_users_own_features_of_rows_and_labels_are_read_beside_texts():
+    # Only the features link a row to its label, which no other row has.
+    random = np.random.default_rng(0)
+    features = np.array([random.permutation(150) < 6 for _ in range(500)])
+    texts, names, Y = made_up_words(random, 500), made_up_words(random, 500), np.eye(500)
+    written = {"texts": texts[:400], "test_texts": texts[400:], "label_names": names}
+    dataset = xbench.Dataset.from_arrays(
+        features[:400], Y[:400], features[400:], Y[400:], label_features=features, **written
+    )
+    assert scores(WarmTree(), dataset)[0]["P@1"] > 95
 
 
 def test_threads_batches_and_saving_do_not_change_a_ranking_of_texts(tmp_path):

@@ -22,6 +22,7 @@ from xbench_plugins.learners.warmtree.search import Index
 from xbench_plugins.learners.warmtree.views import View
 from xbench_plugins.learners.warmtree.votes import as_rows, best_first, entries, most_voted, tally
 
+_NEIGHBOURS = 80
 _LOG_FLOOR = -12.0
 _SMOOTHING = 2
 # The candidates with the best pooled ranks stand in for known labels, with these weights.
@@ -100,7 +101,6 @@ class Neighbours(NamedTuple):
     space: str
     labels: Csr
     are_peers: bool
-    voters: int = 80
 
     reads_known = True
 
@@ -132,13 +132,13 @@ class Neighbours(NamedTuple):
     def _informative(self, batch: QueryBatch) -> tuple[Ids, Floats]:
         """The nearest rows that have a label which the query lacks. So a query never meets itself among its peers."""
         queries, known = batch.view.space(self.space), batch.view.labels
-        rows = self.search.shortlist(queries, self.voters * 5 // 4)
+        rows = self.search.shortlist(queries, _NEIGHBOURS * 5 // 4)
         _drop_rows_with_no_new_label(rows, self.labels, known, zeroed_floats(known.columns))
         if self.are_peers and batch.peer_ids is not None:
             rows[rows == batch.peer_ids[:, None]] = -1
         cosines = self.search.products(queries, rows)
         rows[cosines <= 0] = -1
-        return best_first(rows, cosines, self.voters)
+        return best_first(rows, cosines, _NEIGHBOURS)
 
 
 @xbench.stored_as("warmtree.Partners")

@@ -36,6 +36,7 @@ _RATE, _FIRST_SQUARE = 1.0, 0.01
 # Training waits on memory, so the vectors are 16-bit integers, in which this stands for 1.
 _UNIT = 2048
 _AHEAD = 6
+_BLOCK_VECTORS = 4096
 
 Bytes = NDArray[np.int8]
 Shorts = NDArray[np.int16]
@@ -115,7 +116,8 @@ class _Trainer:
 
     def encoder(self) -> Encoder:
         """The encoder as it stands."""
-        blocks = np.array_split(np.arange(self.labels.columns, dtype=np.int32), self.labels.columns // 4096 + 1)
+        every_label = np.arange(self.labels.columns, dtype=np.int32)
+        blocks = np.array_split(every_label, len(every_label) // _BLOCK_VECTORS + 1)
         labels = [_as_bytes(_encoded(self.label_terms, block, self.places, self.table)) for block in blocks]
         return Encoder(self.places[: self.rows.columns], _as_bytes(self.table[: self.term_count]), np.vstack(labels))
 
@@ -148,7 +150,9 @@ def gradients(row_sums: Floats, label_sums: Floats, truth: Csr) -> tuple[Floats,
 
 def _as_bytes(vectors: Floats | Shorts) -> Bytes:
     """Only directions are compared, so the scale need not be kept."""
-    return np.rint(vectors * np.float32(127 / max(np.abs(vectors).max(initial=0), 1e-30))).astype(np.int8)
+    scale = np.float32(127 / max(vectors.max(initial=0), -vectors.min(initial=0), 1e-30))
+    blocks = np.array_split(vectors, len(vectors) // _BLOCK_VECTORS + 1)
+    return np.vstack([np.rint(block * scale).astype(np.int8) for block in blocks])
 
 
 def _encoded(matrix: Csr, rows: Ids, places: Ids, table: Shorts | Bytes) -> Floats:

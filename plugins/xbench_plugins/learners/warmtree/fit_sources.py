@@ -5,6 +5,7 @@ So the sources come in up to two stages. Those that are slow to train go on from
 those that only count or index rows are built again.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,7 +53,7 @@ _LATE_WEIGHT = 1e-3
 # About how many postings a search reads.
 _ROW_BUDGET, _LABEL_BUDGET, _DENSE_BUDGET = 4000, 2000, 100_000
 # Texts have many more features, so their trees and indexes keep a smaller share.
-_TEXT_COST, _TEXT_THRESHOLD = 3, 0.1
+_TEXT_COST, _TEXT_THRESHOLD, _TEXT_BEAM_SHARE = 3, 0.1, 0.6
 _TEXT_PROFILE_ENTRIES, _TEXT_LISTED = 128, 24
 _LABEL_TERMS_IN_TREE, _LABEL_TERMS = 32, 128
 
@@ -230,4 +231,5 @@ class SourceTrainer:
     ) -> list[TreeSource]:
         seed = int(self.random.integers(2**31))
         trees = fit_stages(shape, rows, transpose(labels), is_late, solver, seed, self.threads)
-        return [TreeSource(tree, space, self.beam, reach=2) for tree in trees]
+        beam = math.ceil(_TEXT_BEAM_SHARE * self.beam) if space == "text" else self.beam
+        return [TreeSource(tree, space, beam, reach=2) for tree in trees]

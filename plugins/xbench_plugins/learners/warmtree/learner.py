@@ -46,7 +46,7 @@ class WarmTree(xbench.Learner):
     cost: Annotated[float, Gt(0), Le(1e6), xbench.Tune(0.1, 4.0, log=True)] = 0.5
     """The cost C of the trees' classifiers."""
     beam: Annotated[int, Ge(1), Le(10_000)] = 10
-    """The number of nodes that a search keeps at each level of a tree."""
+    """The number of nodes that a search keeps at each level of a tree. The text tree keeps 60% of that."""
     held_out: Annotated[int, Ge(1)] = 6000
     """The number of training rows that the network learns from, where there are enough."""
     passes: Annotated[int, Ge(0), xbench.Tune(2, 12)] = 7

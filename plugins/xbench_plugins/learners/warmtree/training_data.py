@@ -27,8 +27,8 @@ _DUPLICATE_COSINE = 0.5
 _DUPLICATE_BUDGET = 300
 _LARGEST_GROUP = 64
 _CANDIDATES = 64
-# An example keeps its first candidates, and a sample of the others in which the hidden labels come first.
-_ALWAYS_KEPT, _KEPT = 22, 32
+# An example keeps its first candidates, and a sample of the others.
+_ALWAYS_KEPT, _SAMPLED = 22, 10
 _ROWS_PER_TEXTLESS = 16
 _LEAST_QUERY_SHARE = 0.6
 
@@ -152,16 +152,21 @@ class ExampleBuilder:
 def sampled_examples(found: Candidates, hits: Floats, random: np.random.Generator) -> Examples:
     """The rows that have a hidden label among their candidates, with a sample of their unlikely candidates.
 
-    A sampled wrong label stands for those that were left out, so its prior rises to keep the softmax's denominator.
+    Hidden labels take up to half of the sample. Each label in it stands for those of its kind that were left out: a
+    hidden one weighs more, and a wrong one's prior rises to keep the softmax's denominator.
     """
     rows = np.flatnonzero(hits.any(axis=1))[:, None]
-    keys = hits[rows[:, 0]] + random.random((len(rows), hits.shape[1]))
-    keys[:, :_ALWAYS_KEPT] = 2
-    kept = np.sort(np.argsort(-keys, axis=1)[:, :_KEPT], axis=1)
+    unlikely = hits[rows[:, 0], _ALWAYS_KEPT:]
+    all_hidden, sampled = unlikely.sum(axis=1, keepdims=True), min(unlikely.shape[1], _SAMPLED)
+    # Negative places count from the end, where the hidden labels are.
+    hidden_last = np.argsort(unlikely + random.random(unlikely.shape), axis=1)
+    sample = np.take_along_axis(hidden_last, np.arange(sampled) - all_hidden.clip(max=sampled // 2).astype(int), axis=1)
+    kept = np.hstack([np.tile(np.arange(hits.shape[1])[:_ALWAYS_KEPT], (len(rows), 1)), _ALWAYS_KEPT + sample])
     targets, prior = hits[rows, kept], found.prior[rows, kept]
-    is_wrong = 1 - targets[:, _ALWAYS_KEPT:]
-    all_wrong = (1 - hits[rows[:, 0], _ALWAYS_KEPT:]).sum(axis=1)
-    prior[:, _ALWAYS_KEPT:] += is_wrong * np.log(all_wrong.clip(1) / is_wrong.sum(axis=1).clip(1))[:, None]
+    is_hidden = targets[:, _ALWAYS_KEPT:]
+    hidden, all_wrong = is_hidden.sum(axis=1, keepdims=True), unlikely.shape[1] - all_hidden
+    prior[:, _ALWAYS_KEPT:] += (1 - is_hidden) * np.log(all_wrong.clip(1) / (sampled - hidden).clip(1))
+    targets[:, _ALWAYS_KEPT:] *= all_hidden / hidden.clip(1)
     # Weight targets by 1/√(positives in the row).
-    targets /= np.sqrt(targets.sum(axis=1, keepdims=True))
+    targets /= np.sqrt(targets.sum(axis=1, keepdims=True).clip(1))
     return Examples(found.evidence[rows, :, kept], prior, targets, found.labels[rows, kept])
