@@ -17,7 +17,9 @@ def spread_sample(rows: xbench.Rows, count: int) -> xbench.Rows:
     return rows if len(rows) <= count else rows.take(np.linspace(0, len(rows) - 1, count).astype(np.intp))
 
 
-def climb(score: Callable[[float], float], start: float, factor: float, max_steps: int) -> float:
+def climb(
+    score: Callable[[float], float], start: float, factor: float, max_steps: int, min_gain: float = MIN_GAIN
+) -> float:
     """Return the best value among `start` times the powers of `factor`, by hill climbing.
 
     It multiplies by `factor` while the score rises. If the first such step does not help, it divides instead.
@@ -26,7 +28,7 @@ def climb(score: Callable[[float], float], start: float, factor: float, max_step
     for step in (factor, 1 / factor):
         for _ in range(max_steps):
             next_score = score(best * step)
-            if next_score <= best_score * (1 + MIN_GAIN):
+            if next_score <= best_score * (1 + min_gain):
                 break
             best, best_score = best * step, next_score
         if best != start:

@@ -108,6 +108,24 @@ def test_once_the_first_pass_is_known_to_be_best_other_penalties_get_one_pass(mo
     assert (found["l1"], found["passes"]) == (tried[3], 1)
 
 
+def test_where_the_optimum_ranks_well_a_smaller_penalty_starts_from_the_last(monkeypatch):
+    curve = iter([0.40, 0.45, 0.50, 0.50, 0.50, 0.50, 0.53, 0.54, 0.54, 0.541, 0.54])
+    monkeypatch.setattr(xbench.HoldOut, "score", lambda *arguments: next(curve))
+    tried = []
+    task = random_task(150, 60, 12, log=lambda step, tried_l1, **values: tried.append(tried_l1))
+    found = PDSparse(tolerance=0).fit(task).diagnostics()
+    assert np.array(tried) / tried[0] == pytest.approx([1] * 6 + [1 / 3] * 3 + [1 / 9] * 2)
+    assert (found["l1"], found["passes"]) == (tried[6], 8)
+
+
+def test_a_solver_that_changes_its_penalty_reaches_the_optimum_of_the_new_one():
+    task = random_task(150, 60, 12)
+    fresh, changed = solved(task, 300, 0.05), solved(task, 20, 0.3)
+    changed.change_l1(0.05)
+    changed.solve(300, 0, task)
+    np.testing.assert_allclose(changed.weights().toarray(), fresh.weights().toarray(), atol=0.02)
+
+
 def test_the_model_is_the_one_that_scored_best_on_the_held_out_rows(monkeypatch):
     seen, score = [], xbench.HoldOut.score
     monkeypatch.setattr(xbench.HoldOut, "score", lambda *arguments: seen.append(score(*arguments)) or seen[-1])

@@ -13,7 +13,7 @@ import xbench
 from xbench_plugins.kernels.arrays import to_kernel
 from xbench_plugins.kernels.sparse_topk import top_products
 from xbench_plugins.learners.pdsparse.solver import SearchSettings, Solver
-from xbench_plugins.learners.pdsparse.stopping import best_pass, has_peaked, is_beaten
+from xbench_plugins.learners.pdsparse.stopping import best_pass, has_converged, has_peaked, is_beaten
 from xbench_plugins.learners.selection import METRIC, climb, spread_sample
 from xbench_plugins.learners.version_1 import check_linear, checking
 
@@ -22,6 +22,8 @@ _MAX_PASSES = 50
 _EARLY_LISTINGS = 64
 # V is a sum of features times duals, so the search for λ starts at a fraction of a typical feature's value.
 _FIRST_L1, _L1_FACTOR, _MAX_L1_STEPS = 0.3, 1 / 3, 5
+# A step down in λ about doubles the time of a pass and the size of the model.
+_MIN_L1_GAIN = 0.01
 # On more non-zero features than this, λ is chosen on a sample of the rows, small enough to pay for the last fit.
 _MAX_ENTRIES_FOR_L1, _MAX_SAMPLE_SHARE = 1_500_000, 1 / 4
 
@@ -118,53 +120,63 @@ class PDSparse(xbench.Learner):
         """The best model on the held-out rows, over whichever of `l1` and `passes` are not given."""
         train, steps = held_out.task.train, itertools.count(1)
         if self.l1 is not None:
-            return self._best_pass(train, self.l1, held_out, steps)
+            return self._best_pass(self._solver(train, self.l1), self.l1, held_out, steps, self.patience)
         share = _MAX_ENTRIES_FOR_L1 / max(train.features.nnz, 1)
         count = len(train) if share >= 1 else max(1, int(min(share, _MAX_SAMPLE_SHARE) * len(train)))
-        sample = spread_sample(train, count)
-        fits: dict[float, _Fit] = {}
-
-        def score(l1: float) -> float:
-            leader = max(fits.values(), key=lambda fit: max(fit.curve), default=None)
-            fits[l1] = self._best_pass(sample, l1, held_out, steps, leader, is_race=True)
-            return max(fits[l1].curve)
-
-        best = fits[climb(score, first_l1, _L1_FACTOR, _MAX_L1_STEPS)]
-        fits.clear()
-        if sample is train:
+        best = self._race(spread_sample(train, count), first_l1, held_out, steps)
+        if count == len(train):
             return best
         # V is a sum over the rows, so the noise that λ must remove grows as the root of their number.
-        return self._best_pass(train, best.l1 * (len(train) / len(sample)) ** 0.5, held_out, steps, best)
+        l1 = best.l1 * (len(train) / count) ** 0.5
+        return self._best_pass(self._solver(train, l1), l1, held_out, steps, self._patience_after(best))
+
+    def _race(self, rows: xbench.Rows, first_l1: float, held_out: xbench.HoldOut, steps: Iterator[int]) -> _Fit:
+        """The fit of the best λ. Where the first λ's optimum ranks well, each smaller one starts from the last."""
+        solver = self._solver(rows, first_l1)
+        fits = {first_l1: self._best_pass(solver, first_l1, held_out, steps, self.patience)}
+        # The last phase solves again from λ and the passes alone.
+        goes_on = has_converged(fits[first_l1].curve) and not self.refit_passes
+
+        def score(l1: float) -> float:
+            nonlocal solver
+            if goes_on and l1 < first_l1:
+                solver.change_l1(l1)
+                fits[l1] = self._best_pass(solver, l1, held_out, steps, patience=1)
+            elif l1 not in fits:
+                solver, leader = self._solver(rows, l1), max(fits.values(), key=lambda fit: max(fit.curve))
+                fits[l1] = self._best_pass(solver, l1, held_out, steps, self._patience_after(leader), leader)
+            return max(fits[l1].curve)
+
+        return fits[climb(score, first_l1, _L1_FACTOR, _MAX_L1_STEPS, _MIN_L1_GAIN)]
+
+    def _patience_after(self, leader: _Fit) -> int:
+        """Where the best fit so far peaked at once, later passes have been shown to harm."""
+        return min(self.patience, leader.passes - 1)
 
     def _best_pass(
         self,
-        rows: xbench.Rows,
+        solver: Solver,
         l1: float,
         held_out: xbench.HoldOut,
         steps: Iterator[int],
+        patience: int,
         leader: _Fit | None = None,
-        is_race: bool = False,
     ) -> _Fit:
-        """Fit with this λ until the held-out score has peaked, or in a race until it cannot pass the leader's.
-
-        `leader` is the best fit so far, and `steps` numbers the logged points across fits.
-        """
-        solver, model = self._solver(rows, l1), replace(self)
+        """Make passes until the held-out score has peaked, or cannot pass the leader's. `steps` numbers the logs."""
+        model, last_pass = replace(self), solver.passes + _MAX_PASSES
         silent = replace(held_out.task, log=_ignore, progress=_ignore)
-        # Where the leader peaked at once, later passes have been shown to harm.
-        patience = min(self.patience, leader.passes - 1) if leader else self.patience
         curve: list[float] = []
         while True:
             solver.solve(self.passes or 1, self.tolerance, silent)
             model.weights_ = solver.weights()
             curve.append(held_out.score(model, METRIC))
             held_out.task.log(next(steps), held_out_score=curve[-1], tried_l1=l1)
-            held_out.task.progress(solver.passes, self.passes or _MAX_PASSES)
+            held_out.task.progress(solver.passes, self.passes or last_pass)
             if best_pass(curve) == len(curve):
                 best = _Fit(curve, l1, solver.passes, model.weights_, solver.summary())
             del model.weights_
-            is_solved = self.passes or solver.passes == _MAX_PASSES or solver.gap <= self.tolerance
-            has_lost = leader and is_race and is_beaten(curve, leader.curve, starts_slowly=l1 > leader.l1)
+            is_solved = self.passes or solver.passes == last_pass or solver.gap <= self.tolerance
+            has_lost = leader and is_beaten(curve, leader.curve, starts_slowly=l1 > leader.l1)
             if is_solved or has_lost or has_peaked(curve, patience):
                 return best
 

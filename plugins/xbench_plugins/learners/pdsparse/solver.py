@@ -84,6 +84,12 @@ class Solver:
             if self.gap <= tolerance:
                 break
 
+    def change_l1(self, l1: float) -> None:
+        """Go on from the same duals, whose constraints do not depend on λ."""
+        self.objective = Objective(self.objective.cost, np.float32(l1), negative_floor=np.float32(_FLOOR * l1))
+        self._rebuild_tables()
+        self._list_weights()
+
     def fix_support(self) -> None:
         """From here on, solve for the non-zeros of W alone, without the L1 term."""
         support = self.weights().T.tocsr()

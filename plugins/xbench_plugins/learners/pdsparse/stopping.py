@@ -8,6 +8,7 @@ from xbench_plugins.learners.selection import MIN_GAIN
 _CLEARLY_BEHIND = 0.98
 # Until the leader has this share of its best score, the order of two curves may still change.
 _LEVELLED = 0.95
+_STILL_LEVEL = 0.99
 _PASSES_AHEAD = 3
 
 
@@ -22,6 +23,11 @@ def has_peaked(curve: Sequence[float], patience: int) -> bool:
         return True
     # One fall says nothing: on Bibtex the second pass is the worst, and the third is better than the first.
     return len(curve) - best_pass(curve) >= 2 and _extrapolated(curve) < _CLEARLY_BEHIND * max(curve)
+
+
+def has_converged(curve: Sequence[float]) -> bool:
+    """Whether the score rose for some passes and stayed there, so that the optimum itself ranks well."""
+    return best_pass(curve) > 2 and curve[-1] >= _STILL_LEVEL * max(curve)
 
 
 def is_beaten(curve: Sequence[float], leader: Sequence[float], starts_slowly: bool) -> bool:
