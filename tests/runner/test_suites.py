@@ -1,6 +1,7 @@
 """Runs of a suite, and of folds."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,14 @@ def test_a_dry_run_says_what_it_would_fetch(suite, cli):
 
     assert (status, "2 to run, 2 to fetch" in output + errors, "tib-sid" in errors) == (0, True, True)
     assert not Path("xbench-results").exists()
+
+
+def test_fewer_threads_than_the_suites_keep_results_marked(suite, monkeypatch):
+    wider = replace(xbench.experiment.find_suite("small"), threads=2)
+    monkeypatch.setattr("xbench.experiment.find_suite", lambda name: wider)
+    result = xbench.run("data", Votes, suite="small", threads=1, reveal=[0], progress=False).iloc[0]
+
+    assert (result.suite, result.threads) == ("small@3", 1)
 
 
 def test_other_limits_than_the_suites_leave_results_unmarked(suite, caplog):

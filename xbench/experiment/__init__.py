@@ -104,10 +104,11 @@ def _suite_data(suite: Suite, chosen: list[Data]) -> tuple[Data, ...]:
 
 
 def _keeps_rules(suite: Suite, settings: Settings) -> bool:
-    """A run may take fewer of the suite's levels and seeds, and other metrics. It may not change the limits."""
+    """A run may take fewer of the suite's levels, seeds and threads, and other metrics. It may not change the limits."""
     rules = _checked(suite.settings)
-    changed = [name for name in ("threads", "timeout", "memory") if getattr(settings, name) != getattr(rules, name)]
+    changed = [name for name in ("timeout", "memory") if getattr(settings, name) != getattr(rules, name)]
     changed = [name for name in changed if name in suite.settings]
+    changed += ["threads"] if suite.threads and (settings.threads or 0) > suite.threads else []
     changed += ["reveal"] if not set(settings.levels) <= set(rules.levels) else []
     changed += ["seeds"] if not set(settings.seeds) <= set(rules.seeds) else []
     changed += ["folds"] if settings.folds else []

@@ -29,7 +29,7 @@ class Suite:
         metrics: The metrics' names.
         k: The metrics' cut-offs.
         seeds: The seeds.
-        threads: The threads that each learner gets.
+        threads: The threads that each learner gets. A run may give it fewer.
         timeout: The seconds allowed for a fit and one level's ranking.
         memory: The memory allowed for a learner, such as "8G".
     """
