@@ -104,7 +104,7 @@ def _suite_data(suite: Suite, chosen: list[Data]) -> tuple[Data, ...]:
 
 
 def _keeps_rules(suite: Suite, settings: Settings) -> bool:
-    """A run may take fewer of the suite's levels, seeds and threads, and other metrics. It may not change the limits."""
+    """A run may take fewer of the suite's levels, seeds and threads, and other metrics, but not other limits."""
     rules = _checked(suite.settings)
     changed = [name for name in ("timeout", "memory") if getattr(settings, name) != getattr(rules, name)]
     changed = [name for name in changed if name in suite.settings]
