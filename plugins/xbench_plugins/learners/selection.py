@@ -22,13 +22,14 @@ def climb(
 ) -> float:
     """Return the best value among `start` times the powers of `factor`, by hill climbing.
 
-    It multiplies by `factor` while the score rises. If the first such step does not help, it divides instead.
+    It multiplies by `factor` while the score rises. If the first such step does not help, it divides instead. A step
+    that multiplies must gain `min_gain`, which may be raised where such steps are costly.
     """
     best, best_score = start, score(start)
-    for step in (factor, 1 / factor):
+    for step, gain in ((factor, min_gain), (1 / factor, MIN_GAIN)):
         for _ in range(max_steps):
             next_score = score(best * step)
-            if next_score <= best_score * (1 + min_gain):
+            if next_score <= best_score * (1 + gain):
                 break
             best, best_score = best * step, next_score
         if best != start:

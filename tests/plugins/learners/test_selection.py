@@ -20,3 +20,8 @@ def test_it_climbs_towards_the_peak_and_tries_no_value_twice(peak, tried):
 
 def test_a_negligible_gain_is_not_followed():
     assert climb(lambda value: 1 + value * 1e-6, 8, 2, max_steps=3) == 8
+
+
+def test_only_the_steps_that_multiply_must_gain_more():
+    assert climb(lambda value: value**0.01, 8, 2, max_steps=3, min_gain=0.01) == 8
+    assert climb(lambda value: value**-0.01, 8, 2, max_steps=3, min_gain=0.01) == 1
