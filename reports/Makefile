@@ -2,8 +2,8 @@
 # Finished results and tuning trials are kept, so after a stop the same command carries on.
 XBENCH ?= ../.venv/bin/xbench
 RESULTS ?= ../xbench-results/reports
-# `make core STAGES=experiment` leaves out the tuning.
-STAGES ?= experiment tuned tuned-psp
+# The files of core/ to run. The published report has the first alone.
+STAGES ?= experiment others psp tuned tuned-psp
 # More flags for `xbench run`, as in `make core FLAGS="-d bibtex -d us-bills"`.
 FLAGS ?=
 

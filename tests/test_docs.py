@@ -71,10 +71,12 @@ def test_the_readmes_figures_are_those_of_the_pages_that_it_cites():
         [line] = [line for line in table.splitlines() if line.startswith(f"| {learner} ")]
         return [cell.strip(" *") for cell in line.split("|")]
 
-    rows = re.findall(r"^\| \[?`(.+?)`.*? \| (.+) \| (.+) \| (.+) \|$", results, re.MULTILINE)
-    assert len(rows) == 5
-    for learner, *figures in rows:
-        assert figures == [cells(cold, learner)[2], cells(warm, learner)[2], cells(cold, learner)[7]]
+    rows = re.findall(r"^\| \[?`(.+?)`.*? \| (.+) \|$", results, re.MULTILINE)
+    assert [learner for learner, _ in rows] == re.findall(r"^\| ([a-z][\w-]+) ", cold, re.MULTILINE)[:5]
+    columns = [(cold, "nDCG@5 Mean rank"), (warm, "nDCG@5 Mean rank"), (cold, "PSP@5 Mean rank"), (cold, "Cost Time")]
+    for learner, figures in rows:
+        expected = [cells(table, learner)[cells(table, "Learner").index(column)] for table, column in columns]
+        assert figures.split(" | ") == expected
 
     _, *claims = results.split("\n- ")
     assert claims
