@@ -102,7 +102,9 @@ class Neighbours(NamedTuple):
     labels: Csr
     are_peers: bool
 
-    reads_known = True
+    @property
+    def reads_known(self) -> bool:
+        return True
 
     def propose(self, batch: QueryBatch) -> Proposals:
         rows, cosines = self._informative(batch)
@@ -223,7 +225,9 @@ class Similarities(NamedTuple):
     encoder: Encoder
     space: str = "text"
 
-    reads_known = False
+    @property
+    def reads_known(self) -> bool:
+        return False
 
     def propose(self, batch: QueryBatch) -> Proposals:
         vectors = self.encoder.encode(batch.view.space(self.space))
@@ -244,7 +248,9 @@ class Frequencies(NamedTuple):
     peers: Csr | None
     """The labels that were counted, if they are the peers'."""
 
-    reads_known = True  # the peers' known labels
+    @property
+    def reads_known(self) -> bool:
+        return True  # the peers' known labels
 
     def propose(self, batch: QueryBatch) -> Proposals:
         def describe(candidates: Ids) -> Evidence:

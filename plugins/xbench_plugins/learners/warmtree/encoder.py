@@ -135,7 +135,7 @@ class _Trainer:
             _sample(self.rows, batch, self.places, _KEPT_SHARE, stream),
             _sample(self.label_terms, present, self.places, 1.0, stream),
         )
-        row_sums, label_sums = (_sums(side, self.table) / _UNIT for side in sides)
+        row_sums, label_sums = (_sums(side, self.table) / np.float32(_UNIT) for side in sides)
         for side, slopes in zip(sides, gradients(row_sums, label_sums, truth), strict=True):
             _adagrad_step(side, slopes, self.table, self.squares)
 
@@ -152,7 +152,7 @@ def _as_bytes(vectors: Floats | Shorts) -> Bytes:
     """Only directions are compared, so the scale need not be kept."""
     scale = np.float32(127 / max(vectors.max(initial=0), -vectors.min(initial=0), 1e-30))
     blocks = np.array_split(vectors, len(vectors) // _BLOCK_VECTORS + 1)
-    return np.vstack([np.rint(block * scale).astype(np.int8) for block in blocks])
+    return np.vstack([np.rint(np.multiply(block, scale)).astype(np.int8) for block in blocks])
 
 
 def _encoded(matrix: Csr, rows: Ids, places: Ids, table: Shorts | Bytes) -> Floats:
@@ -274,7 +274,7 @@ def _adagrad_step(rows: Csr, slopes: Floats, table: Shorts, squares: Floats) -> 
     for row in range(len(slopes)):
         square = dot(slopes[row], slopes[row])
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            term, value = np.uint32(ids[at]), values[at]
+            term, value = np.uint64(ids[at]), values[at]
             squares[term] += value * value * square
             steps[at] = np.float32(_RATE * _UNIT) * value / np.sqrt(squares[term])
     for row in range(len(slopes)):

@@ -61,7 +61,9 @@ class NameMatches(NamedTuple):
     matches: Floats
     """The number of training rows that name it."""
 
-    reads_known = False
+    @property
+    def reads_known(self) -> bool:
+        return False
 
     def propose(self, batch: QueryBatch) -> Proposals:
         assert batch.view.texts is not None

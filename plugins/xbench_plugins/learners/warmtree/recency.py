@@ -24,7 +24,9 @@ class Recency(NamedTuple):
     commonest: Ids
     """The labels in the order of their recent use."""
 
-    reads_known = False
+    @property
+    def reads_known(self) -> bool:
+        return False
 
     @classmethod
     def of(cls, labels: Csr, times: NDArray[np.int64]) -> Self:
