@@ -95,7 +95,7 @@ def test_a_query_learns_nothing_from_its_own_hidden_labels_among_its_peers():
 def test_the_gradients_match_finite_differences():
     random = np.random.default_rng(0)
     weights = [random.normal(size=shape) for shape in ((3, 5), (5, 4), (4, 1))]
-    network = Reranker(random.normal(size=3), weights, [random.normal(size=width) for width in (5, 4, 1)])
+    network = Reranker(random.normal(size=3), weights, [random.normal(size=width) for width in (5, 4, 1)], True)
     examples = Examples(random.normal(size=(4, 6, 3)), random.normal(size=(4, 6)), scattered(random, 4, 6), None)
     loss, gradients = loss_and_gradients(network, examples)
     for values, gradient in zip([*network.weights, *network.biases], gradients, strict=True):

@@ -93,7 +93,7 @@ def test_a_title_comes_from_its_column_or_else_from_the_first_line_or_sentence()
 
 
 def test_names_are_found_inside_compounds_and_without_their_qualifiers():
-    _, by_grams, by_words = name_finders(LabelTexts.of_space(xbench.LabelSpace(2, names=["Wasser", "Merkur (Planet)"])))
+    by_grams, by_words = name_finders(LabelTexts.of_space(xbench.LabelSpace(2, names=["Wasser", "Merkur (Planet)"])))
     texts, both = Texts.of(["Grundwasser", "Der Merkur"]), np.int32([[0, 1], [0, 1]])
     grams, words = (finder.names.products(finder.counts(texts), both) for finder in (by_grams, by_words))
     # "Grundwasser" has four of the five grams of " wasser ", and "Der Merkur" half of those of the longer name.

@@ -13,14 +13,19 @@ from numpy.typing import NDArray
 import xbench
 from xbench_plugins.kernels.arrays import Csr, Floats, Ids
 from xbench_plugins.kernels.csr import largest_products, row_sizes, take_rows, unit_length, with_values
-from xbench_plugins.kernels.jit import kernel
-from xbench_plugins.kernels.scratch import zeroed_floats
 from xbench_plugins.kernels.topk import padded
 from xbench_plugins.learners.label_tree.tree import Tree, beam_search
 from xbench_plugins.learners.warmtree.encoder import Encoder
 from xbench_plugins.learners.warmtree.search import Index
 from xbench_plugins.learners.warmtree.views import View
-from xbench_plugins.learners.warmtree.votes import as_rows, best_first, entries, most_voted, tally
+from xbench_plugins.learners.warmtree.votes import (
+    as_rows,
+    best_first,
+    drop_rows_with_no_new_label,
+    entries,
+    most_voted,
+    tally,
+)
 
 _NEIGHBOURS = 80
 _LOG_FLOOR = -12.0
@@ -51,10 +56,6 @@ class QueryBatch(NamedTuple):
 
 
 class Source(Protocol):
-    @property
-    def reads_known(self) -> bool:
-        """Whether its proposals depend on the queries' known labels."""
-
     def propose(self, batch: QueryBatch) -> Proposals: ...
 
 
@@ -68,16 +69,12 @@ class TreeSource(NamedTuple):
     reach: int = 3
     """How many labels it scores, as a multiple of the number of candidates."""
     only_warm: bool = False
-    """Whether it leaves out the queries with no known label, which another tree serves as well."""
-
-    @property
-    def reads_known(self) -> bool:
-        return self.space.endswith("joint")
+    """Whether it leaves the queries with no known label to the other sources, if those have anything to read."""
 
     def propose(self, batch: QueryBatch) -> Proposals:
         view, width = batch.view, self.reach * batch.depth
         labels, scores = padded(view.size, width)
-        asked = np.flatnonzero(row_sizes(view.labels)) if self.only_warm else np.arange(view.size)
+        asked = np.flatnonzero(row_sizes(view.labels) + view.lacks_text) if self.only_warm else np.arange(view.size)
         if len(asked):
             queries, found = view.space(self.space), padded(len(asked), width)
             queries = take_rows(queries, asked) if len(asked) < view.size else queries
@@ -102,10 +99,6 @@ class Neighbours(NamedTuple):
     labels: Csr
     are_peers: bool
 
-    @property
-    def reads_known(self) -> bool:
-        return True
-
     def propose(self, batch: QueryBatch) -> Proposals:
         rows, cosines = self._informative(batch)
         cosines = np.maximum(cosines, 0)
@@ -121,8 +114,8 @@ class Neighbours(NamedTuple):
         def describe(candidates: Ids) -> Evidence:
             (wide, near, nearest, _), (*_, closest) = tally(voters, weights, self.labels, candidates)
             return [
-                _log_share(wide),
-                _log_share(near),
+                log_share(wide),
+                log_share(near),
                 3 * np.sqrt(nearest),
                 3 * closest,
                 3 * top,
@@ -135,7 +128,7 @@ class Neighbours(NamedTuple):
         """The nearest rows that have a label which the query lacks. So a query never meets itself among its peers."""
         queries, known = batch.view.space(self.space), batch.view.labels
         rows = self.search.shortlist(queries, _NEIGHBOURS * 5 // 4)
-        _drop_rows_with_no_new_label(rows, self.labels, known, zeroed_floats(known.columns))
+        drop_rows_with_no_new_label(rows, self.labels, known)
         if self.are_peers and batch.peer_ids is not None:
             rows[rows == batch.peer_ids[:, None]] = -1
         cosines = self.search.products(queries, rows)
@@ -156,10 +149,6 @@ class Partners(NamedTuple):
     with_leaders: bool = False
     """Whether to add evidence on how a label goes with the leading candidates, which a cold start has too."""
 
-    @property
-    def reads_known(self) -> bool:
-        return self.from_known
-
     def propose(self, batch: QueryBatch) -> Proposals:
         cues = batch.view.labels if self.from_known else batch.view.space(self.space)
         size = row_sizes(cues)[:, None].astype(np.float32)
@@ -171,7 +160,7 @@ class Partners(NamedTuple):
             (mean_share, _, by_root), (_, top_share, top_by_root) = tally(cues, weights, self.together, candidates)
             own = np.sqrt(self.label_counts[candidates] + _SMOOTHING)
             ratios = (mean_share, top_share, by_root / own, size * top_by_root / own)
-            found = [_log_share(mean_share), *(3 * np.sqrt(ratio) for ratio in ratios), np.log1p(size), np.sign(size)]
+            found = [log_share(mean_share), *(3 * np.sqrt(ratio) for ratio in ratios), np.log1p(size), np.sign(size)]
             return found + self._beside_leaders(candidates, own) if self.with_leaders else found
 
         return Proposals(most_voted(with_values(cues, weights[0]), self.together, batch.depth), describe)
@@ -182,7 +171,7 @@ class Partners(NamedTuple):
         inverse = 1 / (self.cue_counts[leaders.ids] + _SMOOTHING)
         weights = leaders.values * np.array([inverse, np.sqrt(inverse)])
         (mean_share, by_root), (top_share, _) = tally(leaders, weights, self.together, candidates)
-        return [_log_share(mean_share), 4 * np.sqrt(top_share), 4 * np.sqrt(by_root / own)]
+        return [log_share(mean_share), 4 * np.sqrt(top_share), 4 * np.sqrt(by_root / own)]
 
 
 @xbench.stored_as("warmtree.Profiles")
@@ -195,10 +184,6 @@ class Profiles(NamedTuple):
     space: str = "features"
     max_entries: int = 2**31
     """The most entries that such a sum keeps."""
-
-    @property
-    def reads_known(self) -> bool:
-        return self.from_known
 
     def propose(self, batch: QueryBatch) -> Proposals:
         queries = self._sum_of_known(batch.view) if self.from_known else batch.view.space(self.space)
@@ -224,19 +209,31 @@ class Similarities(NamedTuple):
 
     encoder: Encoder
     space: str = "text"
-
-    @property
-    def reads_known(self) -> bool:
-        return False
+    with_leaders: bool = False
+    """Whether to add the cosines with the leading candidates."""
 
     def propose(self, batch: QueryBatch) -> Proposals:
         vectors = self.encoder.encode(batch.view.space(self.space))
 
         def describe(candidates: Ids) -> Evidence:
             cosines = self.encoder.cosines(vectors, candidates)
-            return [5 * cosines, 8 * (cosines.max(axis=1, keepdims=True) - cosines)]
+            found = [5 * cosines, 8 * (cosines.max(axis=1, keepdims=True) - cosines)]
+            return found + self._beside_leaders(candidates) if self.with_leaders else found
 
         return Proposals(np.empty((len(vectors), 0), np.int32), describe)
+
+    def _beside_leaders(self, candidates: Ids) -> Evidence:
+        """Labels that mean nearly the same may come together, or compete for one place."""
+        vectors, weights = self.encoder.labels[candidates].astype(np.float32), _LEADER_WEIGHTS[: candidates.shape[1]]
+        lengths = np.sqrt(np.einsum("ijk,ijk->ij", vectors, vectors) + 1)
+        leaders = slice(len(weights))
+        cosines = vectors[:, leaders] @ vectors.transpose(0, 2, 1) / (lengths[:, leaders, None] * lengths[:, None])
+        cosines *= ~np.eye(*cosines.shape[1:], dtype=bool) & (candidates[:, leaders, None] >= 0)
+        return [
+            5 * (weights @ cosines),
+            5 * np.sqrt(weights @ (cosines * cosines * cosines.clip(0))),
+            3 * cosines.max(axis=1),
+        ]
 
 
 @xbench.stored_as("warmtree.Frequencies")
@@ -248,10 +245,6 @@ class Frequencies(NamedTuple):
     peers: Csr | None
     """The labels that were counted, if they are the peers'."""
 
-    @property
-    def reads_known(self) -> bool:
-        return True  # the peers' known labels
-
     def propose(self, batch: QueryBatch) -> Proposals:
         def describe(candidates: Ids) -> Evidence:
             counts = self.counts[candidates]
@@ -262,22 +255,6 @@ class Frequencies(NamedTuple):
         return Proposals(self.commonest[None, : 2 * batch.depth].repeat(batch.view.size, axis=0), describe)
 
 
-def _log_share(shares: Floats) -> Reals:
+def log_share(shares: Floats) -> Reals:
     """A scale on which one vote in a hundred still shows."""
     return np.log1p(300 * shares) / 2
-
-
-@kernel
-def _drop_rows_with_no_new_label(rows: Ids, labels: Csr, known: Csr, is_known: Floats) -> None:
-    for query in range(len(rows)):
-        own = known.ids[known.starts[query] : known.starts[query + 1]]
-        for label in own:
-            is_known[label] = 1
-        for place, row in enumerate(rows[query]):
-            if row >= 0 and labels.starts[row + 1] - labels.starts[row] <= len(own):
-                has_new_label = False
-                for at in range(labels.starts[row], labels.starts[row + 1]):
-                    has_new_label |= not is_known[labels.ids[at]]
-                rows[query, place] = row if has_new_label else -1
-        for label in own:
-            is_known[label] = 0

@@ -11,12 +11,13 @@ from xbench_plugins.kernels.scratch import zeroed_ids
 from xbench_plugins.kernels.selection import make_key, write_best
 from xbench_plugins.kernels.topk import padded
 from xbench_plugins.learners.warmtree.candidate_sources import Frequencies, Proposals, QueryBatch, Source, TreeSource
+from xbench_plugins.learners.warmtree.local_ridge import LocalRidge
 
 BLOCK_ROWS = 256
 # A source's proposal at rank r, from 0, scores 1 / (r + _RANK_OFFSET).
 _RANK_OFFSET = 3
-# The trees are the most accurate sources, and frequency should only fill the gaps.
-_SOURCE_WEIGHTS = {TreeSource: 3.0, Frequencies: 0.1}
+# The trees and the ridge are the most accurate sources, and frequency should only fill the gaps.
+_SOURCE_WEIGHTS = {TreeSource: 3.0, LocalRidge: 3.0, Frequencies: 0.1}
 _KNOWN = -1
 
 

@@ -53,6 +53,10 @@ class Encoder(NamedTuple):
         every_row = np.arange(row_count(rows), dtype=np.int32)
         return _encoded(rows, every_row, self.places, self.terms)
 
+    def encode_labels(self, labels: Csr) -> Floats:
+        """The direction of the weighted sum of each row's labels."""
+        return unit_vectors(_sums(labels, self.labels))
+
     def cosines(self, vectors: Floats, labels: Ids) -> Floats:
         """Between each row's vector and each of its labels."""
         return _cosines(vectors, self.labels, labels)

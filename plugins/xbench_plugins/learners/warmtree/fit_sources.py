@@ -18,13 +18,15 @@ from xbench_plugins.kernels.csr import (
     column_sizes,
     keep_largest,
     largest_products,
+    row_count,
     row_sizes,
     stack_rows,
+    take_rows,
     transpose,
     unit_length,
     with_values,
 )
-from xbench_plugins.kernels.threads import map_threads
+from xbench_plugins.kernels.threads import map_ranges, map_threads
 from xbench_plugins.learners.label_tree.clustering import grow_shape
 from xbench_plugins.learners.label_tree.training import Solver, fit_stages
 from xbench_plugins.learners.label_tree.tree import MAX_CHILDREN, Shape
@@ -37,7 +39,9 @@ from xbench_plugins.learners.warmtree.candidate_sources import (
     Source,
     TreeSource,
 )
-from xbench_plugins.learners.warmtree.encoder import fit_encoders
+from xbench_plugins.learners.warmtree.cells import Bytes, Cells, as_bytes
+from xbench_plugins.learners.warmtree.encoder import Encoder, fit_encoders
+from xbench_plugins.learners.warmtree.local_ridge import LocalRidge
 from xbench_plugins.learners.warmtree.names import NameFinder, fit_name_matches, name_finders
 from xbench_plugins.learners.warmtree.recency import Recency
 from xbench_plugins.learners.warmtree.search import Index
@@ -54,7 +58,7 @@ _LATE_WEIGHT = 1e-3
 _ROW_BUDGET, _LABEL_BUDGET, _DENSE_BUDGET = 4000, 2000, 100_000
 # Texts have many more features, so their trees and indexes keep a smaller share.
 _TEXT_COST, _TEXT_THRESHOLD, _TEXT_BEAM_SHARE = 3, 0.1, 0.6
-_TEXT_PROFILE_ENTRIES, _TEXT_LISTED = 128, 24
+_TEXT_LISTED = 24
 _LABEL_TERMS_IN_TREE, _LABEL_TERMS = 32, 128
 
 Stages = Sequence[Source]
@@ -89,7 +93,7 @@ class SourceTrainer:
         spaces = ["labels", "short title"] if self.reader else ["labels"]
         if self._dense:
             spaces += ["features", "joint"]
-        elif rows.features.columns:
+        elif self._reads_features or (are_peers and rows.features.columns):
             spaces += ["short joint"] if self.reader else ["short joint", "features"]
 
         def in_space(space: str) -> Source:
@@ -171,22 +175,24 @@ class SourceTrainer:
             found += self._text_sources(train, is_late, shape.labels)
         elif self._reads_features and not self._dense:
             encoders = fit_encoders(train.features, train.labels, None, shape.labels, is_late, self.random)
-            found.append([Similarities(encoder, "features") for encoder in encoders])
+            found += self._encoded(encoders, "features", train.features, train.labels, is_late)
         return found
 
     def _warm_tree(self, shape: Shape, space: str, train: View, is_late: Flags | None) -> Stages:
         """A tree that finds the rest of a row's labels from its features and a random part of them."""
-        numbers = np.flatnonzero(row_sizes(train.labels) > 1).astype(np.int32)
+        # Beside the sources that read texts it adds less, but it alone serves a query that has only features.
+        fewest_labels, count = (1, 1) if self.reader else (2, _WARM_COPIES)
+        numbers = np.flatnonzero(row_sizes(train.labels) >= fewest_labels).astype(np.int32)
         rows = View(train.features, train.labels, train.idf).take(numbers)
         copies, hidden = [], []
-        for copy in range(_WARM_COPIES):
-            shares = (copy + self.random.random(rows.size)) / _WARM_COPIES
+        for copy in range(count):
+            shares = (copy + self.random.random(rows.size)) / count
             revealed, rest = reveal_some(rows.labels, shares, self.random)
             copies.append(rows.with_labels(revealed).space(space))
             hidden.append(rest)
-        late = None if is_late is None else np.tile(is_late[numbers], _WARM_COPIES)
+        late = None if is_late is None else np.tile(is_late[numbers], count)
         threshold = _TEXT_THRESHOLD if self.reader else _THRESHOLD
-        solver = Solver(self.cost / _WARM_COPIES, _WARM_PASSES, threshold, _TOLERANCE)
+        solver = Solver(self.cost / count, _WARM_PASSES, threshold, _TOLERANCE)
         trees = self._tree(shape, space, stack_rows(copies), stack_rows(hidden), late, solver)
         return [tree._replace(only_warm=True) for tree in trees]
 
@@ -195,6 +201,7 @@ class SourceTrainer:
         names = fit_name_matches(self._name_finders, train.texts, train.labels, is_late, self.threads)
         rows, labels = self.reader.features(train.texts, threads=self.threads), train.labels
         encoders = fit_encoders(rows, labels, self._label_rows, label_order, is_late, self.random)
+        encoded = self._encoded(encoders, "text", rows, labels, is_late)
         if self._label_rows is not None:
             # Each label's own text is one more training row, and the only one for a label that no row has.
             rows = stack_rows([rows, unit_length(keep_largest(self._label_rows, _LABEL_TERMS_IN_TREE))])
@@ -204,16 +211,26 @@ class SourceTrainer:
         shape = self._shape(unit_length(to_kernel(sparse.csr_array(encoders[0].labels))), labels)
         solver = Solver(float(_TEXT_COST * self.cost), _PASSES, _TEXT_THRESHOLD, _TOLERANCE)
         trees = self._tree(shape, "text", rows, labels, is_late, solver)
-        return [list(map(Similarities, encoders)), trees, self._text_centroids(rows, labels, is_late), *names]
+        return [*encoded, trees, *names]
 
-    def _text_centroids(self, rows: Csr, labels: Csr, is_late: Flags | None) -> Stages:
-        label_rows = transpose(labels)
-        stages = [label_rows] if is_late is None else [with_values(label_rows, ~is_late[label_rows.ids]), label_rows]
-        centroids = (self._centroids(own, rows, _TEXT_PROFILE_ENTRIES) for own in stages)
-        return [Profiles(Index.of(each, _LABEL_BUDGET, _TEXT_LISTED), False, "text") for each in centroids]
+    def _encoded(
+        self, encoders: list[Encoder], space: str, rows: Csr, labels: Csr, is_late: Flags | None
+    ) -> list[Stages]:
+        """The sources that compare the encoder's vectors: with the labels', and with the training rows'."""
 
-    def _centroids(self, label_rows: Csr, rows: Csr, entries: int = _PROFILE_ENTRIES) -> Csr:
-        return unit_length(largest_products(label_rows, rows, entries, self.threads))
+        def ridge(encoder: Encoder, is_seen: Flags) -> LocalRidge:
+            def block(start: int, stop: int) -> Bytes:
+                return as_bytes(encoder.encode(take_rows(rows, slice(start, stop))))[is_seen[start:stop]]
+
+            cells, order = Cells.of(np.vstack(map_ranges(block, len(is_seen), self.threads)), self.random, self.threads)
+            return LocalRidge(encoder, space, cells, take_rows(labels, np.flatnonzero(is_seen)[order]))
+
+        every_row = np.ones(row_count(labels), bool)
+        stages = [every_row] if is_late is None else [~is_late, every_row]
+        return [[Similarities(each, space, with_leaders=True) for each in encoders], list(map(ridge, encoders, stages))]
+
+    def _centroids(self, label_rows: Csr, rows: Csr) -> Csr:
+        return unit_length(largest_products(label_rows, rows, _PROFILE_ENTRIES, self.threads))
 
     def _shape_by_centroids(self, rows: Csr, labels: Csr, is_late: Flags | None) -> Shape:
         """Both stages share a shape, so the late rows place only the labels that no other row has."""

@@ -47,8 +47,8 @@ class WarmTree(xbench.Learner):
     """The cost C of the trees' classifiers."""
     beam: Annotated[int, Ge(1), Le(10_000)] = 10
     """The number of nodes that a search keeps at each level of a tree. The text tree keeps 60% of that."""
-    held_out: Annotated[int, Ge(1)] = 6000
-    """The number of training rows that the network learns from, where there are enough."""
+    held_out: Annotated[int, Ge(1)] = 12_000
+    """The most training or validation rows that the network learns from."""
     passes: Annotated[int, Ge(0), xbench.Tune(2, 12)] = 7
     """The network's passes over those rows; 0 ranks by the sources' pooled ranks alone."""
     read_text: bool = True
@@ -152,7 +152,7 @@ class WarmTree(xbench.Learner):
             del sources
         self.sources_ = next(stages)
         if task.validation is not None:
-            rows = self.scaling_.view(task.hold_out().sample(2 * self.held_out).rows, self.reader_)
+            rows = self.scaling_.view(task.hold_out().sample(self.held_out).rows, self.reader_)
             examples += builder.from_held_out(self.sources_, rows, queries is not None)
         if queries is not None:
             peers = self.scaling_.view(queries, self.reader_)

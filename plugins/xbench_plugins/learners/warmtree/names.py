@@ -31,7 +31,7 @@ class NameFinder(NamedTuple):
 
     vocabulary: Vocabulary
     names: Index
-    only_title: bool
+    only_title: bool = False
     named: Ids | None = None
     """The label of each name, if there are synonyms. They follow the labels' preferred names."""
 
@@ -60,10 +60,6 @@ class NameMatches(NamedTuple):
     """The smoothed share of its training rows that name it."""
     matches: Floats
     """The number of training rows that name it."""
-
-    @property
-    def reads_known(self) -> bool:
-        return False
 
     def propose(self, batch: QueryBatch) -> Proposals:
         assert batch.view.texts is not None
@@ -106,10 +102,9 @@ def name_finders(labels: LabelTexts) -> list[NameFinder]:
     """By character n-grams, which also find a name inflected or inside a compound, and by words."""
     finders = []
     named = labels.named if len(labels.names) > len(labels.titles) else None
-    for characters, only_titles in ((True, (True, False)), (False, (False,))):
+    for characters in (True, False):
         vocabulary, names = name_terms(labels.names, characters)
-        index = Index.of(names, _BUDGET, _LISTED_TERMS)
-        finders += [NameFinder(vocabulary, index, only_title, named) for only_title in only_titles]
+        finders.append(NameFinder(vocabulary, Index.of(names, _BUDGET, _LISTED_TERMS), named=named))
     return finders
 
 

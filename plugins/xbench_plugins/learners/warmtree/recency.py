@@ -24,10 +24,6 @@ class Recency(NamedTuple):
     commonest: Ids
     """The labels in the order of their recent use."""
 
-    @property
-    def reads_known(self) -> bool:
-        return False
-
     @classmethod
     def of(cls, labels: Csr, times: NDArray[np.int64]) -> Self:
         row_ages = 1 - np.searchsorted(np.sort(times), times, side="right") / len(times)

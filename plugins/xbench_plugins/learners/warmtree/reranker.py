@@ -46,21 +46,25 @@ class Reranker(NamedTuple):
     centre: Floats
     weights: list[Floats]
     biases: list[Floats]
+    is_smooth: bool = False
+    """Whether a hidden unit is x · sigmoid(x) (Elfwing and others 2018). In models of xbench 0.1 it is max(x, 0)."""
 
     def predict(self, evidence: Floats, prior: Floats) -> Prediction:
         """`evidence` is rows × candidates × inputs."""
         # A stack of rows is multiplied one row at a time, so the batch cannot change a row's rounding.
-        *layers, output = self.activations(evidence)
+        (*layers, output), _ = self.activations(evidence)
         return Prediction(softmax(output[..., 0] + prior), layers)
 
-    def activations(self, evidence: Floats) -> list[Floats]:
-        layers = [evidence - self.centre]
+    def activations(self, evidence: Floats) -> tuple[list[Floats], list[Floats]]:
+        """The layers, and the factors by which the hidden ones scaled their sums."""
+        layers, gates = [evidence - self.centre], []
         for weights, bias in zip(self.weights, self.biases, strict=True):
             layers.append(layers[-1] @ weights)
             layers[-1] += bias
             if weights is not self.weights[-1]:
-                np.maximum(layers[-1], 0, out=layers[-1])
-        return layers
+                gates.append(_sigmoid(layers[-1]) if self.is_smooth else layers[-1] > 0)
+                layers[-1] *= gates[-1]
+        return layers, gates
 
 
 def fit_reranker(examples: Examples, passes: int, random: np.random.Generator, log: Callable[..., None]) -> Reranker:
@@ -83,7 +87,7 @@ def fit_reranker(examples: Examples, passes: int, random: np.random.Generator, l
 
 def loss_and_gradients(network: Reranker, examples: Examples) -> tuple[float, list[Floats]]:
     """The summed cross-entropy, and its gradient in each weight matrix and then each bias."""
-    layers = network.activations(examples.evidence.reshape(-1, len(network.centre)))
+    layers, gates = network.activations(examples.evidence.reshape(-1, len(network.centre)))
     shares = softmax(layers.pop().reshape(examples.prior.shape) + examples.prior)
     wrong = shares * (examples.targets == 0)
     all_wrong = wrong.sum(axis=1, keepdims=True)
@@ -96,9 +100,9 @@ def loss_and_gradients(network: Reranker, examples: Examples) -> tuple[float, li
         inputs = layers.pop()
         by_weights.append(inputs.T @ error)
         by_biases.append(ones @ error)
-        if layers:
-            error = np.dot(error, weights.T)
-            error *= inputs > 0
+        if gates:
+            gate, error = gates.pop(), np.dot(error, weights.T)
+            error *= gate + inputs * (1 - gate)
     return loss, [*reversed(by_weights), *reversed(by_biases)]
 
 
@@ -108,7 +112,8 @@ def _untrained(examples: Examples, random: np.random.Generator) -> Reranker:
     shapes = list(pairwise((width, *_HIDDEN, 1)))
     weights = [random.normal(0, shape[0] ** -0.5, shape).astype(np.float32) for shape in shapes]
     weights[-1][:] = 0
-    return Reranker(centre.astype(np.float32), weights, [np.zeros(outputs, np.float32) for _, outputs in shapes])
+    biases = [np.zeros(outputs, np.float32) for _, outputs in shapes]
+    return Reranker(centre.astype(np.float32), weights, biases, is_smooth=True)
 
 
 def _adam_step(values: Floats, gradient: Floats, mean: Floats, square: Floats, rate: float, step: int) -> None:
@@ -117,6 +122,12 @@ def _adam_step(values: Floats, gradient: Floats, mean: Floats, square: Floats, r
     square += 0.01 * (gradient * gradient - square)
     direction = (mean / (1 - 0.9**step)) / (np.sqrt(square / (1 - 0.99**step)) + 1e-4)
     values -= rate * (direction + _DECAY * values)
+
+
+def _sigmoid(sums: Floats) -> Floats:
+    """Several times as quick as SciPy's, which does not use SIMD."""
+    odds = np.exp(np.minimum(sums, 40))
+    return np.divide(odds, odds + 1, out=odds)
 
 
 def softmax(logits: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """What the re-ranker learns from: queries whose hidden labels are known, with the evidence on their candidates."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -12,9 +13,10 @@ from xbench_plugins.kernels.arrays import Csr, Floats, Ids
 from xbench_plugins.kernels.csr import keep_largest, row_count, row_sizes, take_rows
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.threads import map_ranges
-from xbench_plugins.learners.warmtree.candidate_sources import QueryBatch, Source
+from xbench_plugins.learners.warmtree.candidate_sources import Profiles, QueryBatch, Similarities, Source, TreeSource
 from xbench_plugins.learners.warmtree.candidates import BLOCK_ROWS, Candidates, gather
 from xbench_plugins.learners.warmtree.fit_sources import SourceTrainer
+from xbench_plugins.learners.warmtree.names import NameMatches
 from xbench_plugins.learners.warmtree.reranker import Examples
 from xbench_plugins.learners.warmtree.search import Index
 from xbench_plugins.learners.warmtree.views import Flags, View, reveal_some, split_labels
@@ -36,7 +38,7 @@ _LEAST_QUERY_SHARE = 0.6
 def held_out_folds(
     task: xbench.Task, features: Csr, wanted: int, random: np.random.Generator, threads: int
 ) -> list[Flags]:
-    """Folds of at most a fifth of the training rows, with about `wanted` rows in all. Validation rows need none.
+    """Folds of at most a fifth of the training rows, with up to `wanted` rows in all. Validation rows need none.
 
     Where the data set does not say how its test rows were split off, they may or may not have near-duplicates in the
     training set. The re-ranker must see both cases, so half the groups of near-duplicates stay together.
@@ -45,7 +47,7 @@ def held_out_folds(
         return []
     rows = len(task.train)
     share = min(_LARGEST_SHARE, wanted / rows)
-    folds = min(round(wanted / (share * rows)), _MAX_FOLDS)
+    folds = min(wanted // math.ceil(_LARGEST_SHARE * rows), _MAX_FOLDS) or 1
     if task.split_keys is None or task.split_keys.kind == "duplicates":
         group = near_duplicates(features, threads)
         stays_together = random.random(rows)[group] < 0.5
@@ -104,21 +106,20 @@ class ExampleBuilder:
     def from_held_out(self, sources: list[Source], rows: View, with_peers: bool) -> Iterator[Examples]:
         """Examples from rows that the sources have not seen. They serve as each other's peers.
 
-        Each row is queried from a cold start, then with many of its labels and with few, as far as it has them.
+        Each row is queried from a cold start and, if it has several labels, with a random share of them revealed.
         """
         sizes, random = row_sizes(rows.labels), self.trainer.random
-        splits = [split_labels(rows.labels, np.zeros_like(sizes), random)]
-        splits += [reveal_some(rows.labels, (half + random.random(rows.size)) / 2, random) for half in (1, 0)]
+        cold = split_labels(rows.labels, np.zeros_like(sizes), random)
         reveals = []
-        for revealed, hidden in splits:
+        for revealed, hidden in (cold, reveal_some(rows.labels, random.random(rows.size), random)):
             peers = self.trainer.neighbours(rows.with_labels(revealed), are_peers=True) if with_peers else []
             reveals.append(_Reveal(revealed, hidden, peers))
-        for count in range(1, len(reveals) + 1):
-            asked = np.flatnonzero(np.minimum(sizes, len(reveals)) == count).astype(np.int32)
-            yield from self._examples(sources, rows, reveals[:count], asked)
+        for own, is_asked in ((reveals[:1], sizes == 1), (reveals, sizes > 1)):
+            asked = np.flatnonzero(is_asked).astype(np.int32)
+            yield from self._examples(sources, rows, own, asked)
             if rows.texts is not None:
                 # A model may be asked about features or known labels alone.
-                yield from self._examples(sources, rows.without_texts(), reveals[:count], asked[::_ROWS_PER_TEXTLESS])
+                yield from self._examples(sources, rows.without_texts(), own, asked[::_ROWS_PER_TEXTLESS])
 
     def from_queries(self, sources: list[Source], queries: View, limit: int) -> Iterator[Examples]:
         """Examples from the queries' revealed labels: the only ones that show how near real queries lie to the rest.
@@ -138,15 +139,26 @@ class ExampleBuilder:
         def block(start: int, stop: int) -> list[Examples]:
             numbers, random, examples = asked[start:stop], np.random.default_rng([seed, start]), []
             view = rows.take(numbers)
-            batch = QueryBatch(view, depth, numbers)
-            ready = {place: source.propose(batch) for place, source in enumerate(sources) if not source.reads_known}
-            for revealed, hidden, peers in reveals:
-                batch = batch._replace(view=view.with_labels(take_rows(revealed, numbers)))
+            batches = [
+                QueryBatch(view.with_labels(take_rows(each.revealed, numbers)), depth, numbers) for each in reveals
+            ]
+            ready = {
+                place: source.propose(batches[0]) for place, source in enumerate(sources) if _ignores_known(source)
+            }
+            for batch, (_, hidden, peers) in zip(batches, reveals, strict=True):
                 found = gather([*sources, *peers], batch, ready)
                 examples.append(sampled_examples(found, entries(take_rows(hidden, numbers), found.labels), random))
             return examples
 
         return chain.from_iterable(map_ranges(block, len(asked), self.trainer.threads, BLOCK_ROWS))
+
+
+def _ignores_known(source: Source) -> bool:
+    """Whether the source proposes the same whatever is revealed, so that one search serves all of a row's queries."""
+    match source:
+        case TreeSource(space="text" | "features") | Profiles(from_known=False) | NameMatches() | Similarities():
+            return True
+    return False
 
 
 def sampled_examples(found: Candidates, hits: Floats, random: np.random.Generator) -> Examples:

@@ -49,6 +49,13 @@ class View:
     def size(self) -> int:
         return row_count(self.labels)
 
+    @property
+    def lacks_text(self) -> Flags:
+        """The rows that have no words, where the model reads texts."""
+        return (
+            np.zeros(self.size, bool) if self.texts is None else np.array([not text for text in self.texts.whole], bool)
+        )
+
     def space(self, name: str, threads: int = 1) -> Csr:
         """The rows at unit length.
 

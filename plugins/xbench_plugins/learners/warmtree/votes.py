@@ -52,6 +52,11 @@ def tally(voters: Csr, weights: Floats, votes: Csr, labels: Ids) -> tuple[Floats
     return _tally(voters, weights, votes, labels, zeroed_ids(votes.columns + 1))
 
 
+def drop_rows_with_no_new_label(rows: Ids, labels: Csr, known: Csr) -> None:
+    """Replace by padding each of a query's rows whose `labels` are all among its `known` ones."""
+    _drop_rows_with_no_new_label(rows, labels, known, zeroed_floats(known.columns))
+
+
 @kernel
 def _best_first(ids: Ids, scores: Floats, best_ids: Ids, best_scores: Floats) -> None:
     keys = np.empty(ids.shape[1], np.int64)
@@ -110,3 +115,19 @@ def _tally(voters: Csr, weights: Floats, votes: Csr, labels: Ids, slots: Ids) ->
         for place in range(labels.shape[1]):
             slots[labels[row, place]] = 0
     return sums, largest
+
+
+@kernel
+def _drop_rows_with_no_new_label(rows: Ids, labels: Csr, known: Csr, is_known: Floats) -> None:
+    for query in range(len(rows)):
+        own = known.ids[known.starts[query] : known.starts[query + 1]]
+        for label in own:
+            is_known[label] = 1
+        for place, row in enumerate(rows[query]):
+            if row >= 0 and labels.starts[row + 1] - labels.starts[row] <= len(own):
+                has_new_label = False
+                for at in range(labels.starts[row], labels.starts[row + 1]):
+                    has_new_label |= not is_known[labels.ids[at]]
+                rows[query, place] = row if has_new_label else -1
+        for label in own:
+            is_known[label] = 0
