@@ -22,6 +22,8 @@ from xbench.util.subprocesses import Child
 _POLL_SECONDS = 0.05
 # Listing a process's descendants reads the whole process table, so it is done less often.
 _POLLS_PER_LISTING = 5
+# The share of the time that may go to finding the pages that processes share.
+_WALKING_SHARE = 0.02
 _MAX_LOG_BYTES = 256 * 2**20
 _THREAD_VARIABLES = [
     *(f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR", "RAYON")),
@@ -121,7 +123,7 @@ class LearnerProcess:
     def _watch(self) -> None:
         descendants: list[psutil.Process] = []
         listed_for = self._waiting_pid
-        polls, before = 0, time.monotonic()
+        polls, before, gauge = 0, time.monotonic(), MemoryGauge(self._limits.memory_bytes)
         while not (self._closing.wait(_POLL_SECONDS) or self.exit_reason):
             now = time.monotonic()
             if self._compiling:
@@ -135,7 +137,7 @@ class LearnerProcess:
             polls, before = polls + 1, now
             # A process that waits for its fork holds the same pages as the fork does.
             working = [process for process in descendants if process.pid != self._waiting_pid]
-            self.exit_reason = self.exit_reason or self._exceeded_limit(_resident_bytes(working))
+            self.exit_reason = self.exit_reason or self._exceeded_limit(gauge.read(working))
         self._supervisor.stop(grace_seconds=None)  # which also ends the wait for a reply
 
     def _exceeded_limit(self, resident: int) -> Failure | Cancelled | None:
@@ -162,13 +164,38 @@ def _environment(threads: int) -> dict[str, str]:
     return inherited | dict.fromkeys(_THREAD_VARIABLES, str(threads))
 
 
-def _resident_bytes(descendants: list[psutil.Process]) -> int:
+class MemoryGauge:
+    """The resident memory of some processes. Pages that they share, as forks do with their parent, count once.
+
+    Finding those pages walks the page tables, which takes milliseconds and stalls the processes. So it is done only
+    now and then, when the processes change, and before a limit is said to be passed.
+    """
+
+    def __init__(self, limit: int | None) -> None:
+        self._limit = limit or math.inf
+        self._walked: list[psutil.Process] = []
+        self._counted_twice, self._next_walk = 0, 0.0
+
+    def read(self, processes: list[psutil.Process]) -> int:
+        resident, started = _total(processes, lambda process: process.memory_info().rss), time.monotonic()
+        if len(processes) < 2:
+            return resident
+        if processes != self._walked or started > self._next_walk or resident - self._counted_twice > self._limit:
+            self._walked, self._counted_twice = processes, _total(processes, _shared_bytes)
+            self._next_walk = started + (time.monotonic() - started) / _WALKING_SHARE
+        return resident - self._counted_twice
+
+
+def _shared_bytes(process: psutil.Process) -> int:
+    memory = process.memory_full_info()
+    return int(memory.rss - getattr(memory, "pss", memory.rss))
+
+
+def _total(processes: list[psutil.Process], measure: Callable[[psutil.Process], int]) -> int:
     total = 0
-    for process in descendants:
+    for process in processes:
         with contextlib.suppress(psutil.Error):
-            # Forked children share pages with their parent, which must not count once for each.
-            memory = process.memory_full_info() if len(descendants) > 1 else process.memory_info()
-            total += getattr(memory, "pss", memory.rss)
+            total += measure(process)
     return total
 
 
