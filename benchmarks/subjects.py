@@ -21,6 +21,7 @@ from xbench_plugins.learners.warmtree.candidate_sources import (
 )
 from xbench_plugins.learners.warmtree.candidates import Candidates, gather
 from xbench_plugins.learners.warmtree.learner import WarmTree
+from xbench_plugins.learners.warmtree.local_ridge import LocalRidge
 from xbench_plugins.learners.warmtree.names import NameMatches
 from xbench_plugins.learners.warmtree.reranker import fit_reranker
 from xbench_plugins.learners.warmtree.training_data import sampled_examples
@@ -30,11 +31,10 @@ from xbench_plugins.learners.warmtree.votes import best_first, entries
 BEST_PUBLISHED = {"nDCG@5": 60.20, "P@5": 29.05, "R@5": 62.36, "nDCG@10": 63.91, "nDCG@20": 66.5}
 PARTS: dict[str, Callable[[Source], bool]] = {
     "the text tree and frequency": lambda source: isinstance(source, Frequencies | TreeSource),
-    "+ neighbours, centroids, label texts and co-occurrence": lambda source: isinstance(
-        source, Neighbours | Profiles | Partners
-    ),
+    "+ neighbours, label texts and co-occurrence": lambda source: isinstance(source, Neighbours | Profiles | Partners),
     "+ names found in the row": lambda source: isinstance(source, NameMatches),
     "+ the dual encoder": lambda source: isinstance(source, Similarities),
+    "+ the local ridge": lambda source: isinstance(source, LocalRidge),
 }
 _PART_ROWS = 4000
 

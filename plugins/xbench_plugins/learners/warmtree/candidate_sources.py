@@ -15,6 +15,7 @@ from xbench_plugins.kernels.arrays import Csr, Floats, Ids
 from xbench_plugins.kernels.csr import largest_products, row_sizes, take_rows, unit_length, with_values
 from xbench_plugins.kernels.topk import padded
 from xbench_plugins.learners.label_tree.tree import Tree, beam_search
+from xbench_plugins.learners.warmtree.cells import byte_cosines
 from xbench_plugins.learners.warmtree.encoder import Encoder
 from xbench_plugins.learners.warmtree.search import Index
 from xbench_plugins.learners.warmtree.views import View
@@ -224,16 +225,13 @@ class Similarities(NamedTuple):
 
     def _beside_leaders(self, candidates: Ids) -> Evidence:
         """Labels that mean nearly the same may come together, or compete for one place."""
-        vectors, weights = self.encoder.labels[candidates].astype(np.float32), _LEADER_WEIGHTS[: candidates.shape[1]]
-        lengths = np.sqrt(np.einsum("ijk,ijk->ij", vectors, vectors) + 1)
-        leaders = slice(len(weights))
-        cosines = vectors[:, leaders] @ vectors.transpose(0, 2, 1) / (lengths[:, leaders, None] * lengths[:, None])
-        cosines *= ~np.eye(*cosines.shape[1:], dtype=bool) & (candidates[:, leaders, None] >= 0)
-        return [
-            5 * (weights @ cosines),
-            5 * np.sqrt(weights @ (cosines * cosines * cosines.clip(0))),
-            3 * cosines.max(axis=1),
-        ]
+        vectors, weights = self.encoder.labels, _LEADER_WEIGHTS[: candidates.shape[1]]
+        leaders = candidates[:, : len(weights)]
+        cosines = byte_cosines(vectors[leaders.ravel()], vectors, candidates.repeat(len(weights), axis=0))
+        is_other = (leaders[..., None] >= 0) & (leaders[..., None] != candidates[:, None])
+        cosines = cosines.reshape(is_other.shape) * is_other
+        close = cosines * cosines * cosines.clip(0)
+        return [5 * (weights @ cosines), 5 * np.sqrt(weights @ close), 3 * cosines.max(axis=1)]
 
 
 @xbench.stored_as("warmtree.Frequencies")

@@ -8,11 +8,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 import xbench
 from xbench_plugins.kernels.arrays import Doubles, Floats
-from xbench_plugins.learners.warmtree.reranker import Examples, Prediction, Reranker
+from xbench_plugins.learners.warmtree.reranker import Examples, Prediction, Reranker, sigmoid
 
 _MOST_ROWS = 3000
 _DEPTH = 8
@@ -50,7 +49,7 @@ class Confidence(NamedTuple):
         The ranking favours rare labels, so a likelier label may come later. It then scores just below the one before.
         """
         offsets = (_summary(prediction) * self.weights).sum(axis=1, keepdims=True)
-        chances = expit(self.slope * np.log(shares.clip(1e-30)) + offsets)
+        chances = sigmoid(self.slope * np.log(shares.clip(1e-30)) + offsets)
         return np.minimum.accumulate(chances, axis=1) * _TIE_BREAK ** np.arange(shares.shape[1], dtype=np.float32)
 
 
@@ -70,7 +69,7 @@ def _logistic_regression(inputs: Doubles, hits: NDArray[np.bool_]) -> Doubles:
     """By Newton's method. Importing scikit-learn for it would take longer than the fit."""
     weights = np.zeros(inputs.shape[1])
     for _ in range(_NEWTON_STEPS):
-        chances = expit(inputs @ weights)
+        chances = sigmoid(inputs @ weights)
         scaled = inputs * np.sqrt(chances * (1 - chances))[:, None]
         curvature = scaled.T @ scaled + _PENALTY * np.eye(len(weights))
         weights -= np.linalg.solve(curvature, inputs.T @ (chances - hits) + _PENALTY * weights)

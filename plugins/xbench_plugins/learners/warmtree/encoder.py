@@ -22,13 +22,13 @@ from xbench_plugins.kernels.randomness import Stream, new_stream, next_bits, shu
 from xbench_plugins.kernels.scratch import zeroed_ids
 from xbench_plugins.kernels.simd import prefetch
 from xbench_plugins.kernels.threads import one_blas_thread
+from xbench_plugins.learners.warmtree.cells import WIDTH, Bytes, as_bytes
 from xbench_plugins.learners.warmtree.views import Flags
 
-_WIDTH = 128
 _MAX_TERMS = 250_000
 _LABEL_TERMS = 64
-# Many rows need few passes.
-_ROW_VISITS, _FEWEST_PASSES, _MOST_PASSES = 600_000, 2, 8
+# Many rows need few passes, and so do rows with many labels.
+_ROW_VISITS, _PAIR_VISITS, _FEWEST_PASSES, _MOST_PASSES = 600_000, 3_000_000, 2, 8
 _BATCH_ROWS, _RUN_ROWS, _BATCH_PAIRS = 256, 8, 768
 _KEPT_SHARE = 0.6
 _SHARPNESS = 12
@@ -38,7 +38,6 @@ _UNIT = 2048
 _AHEAD = 6
 _BLOCK_VECTORS = 4096
 
-Bytes = NDArray[np.int8]
 Shorts = NDArray[np.int16]
 
 
@@ -78,7 +77,8 @@ def fit_encoders(
     if label_texts is None:
         label_texts = to_kernel(sparse.csr_array((labels.columns, rows.columns)))
     trainer, numbers = _Trainer(rows, labels, label_texts, order, random), np.arange(row_count(rows), dtype=np.int32)
-    passes = int(np.clip(_ROW_VISITS // len(numbers), _FEWEST_PASSES, _MOST_PASSES))
+    enough = min(_ROW_VISITS // len(numbers), _PAIR_VISITS // max(len(labels.ids), 1))
+    passes = int(np.clip(enough, _FEWEST_PASSES, _MOST_PASSES))
     early = numbers if is_late is None else numbers[~is_late]
     for _ in range(passes):
         trainer.pass_over(early)
@@ -107,8 +107,8 @@ class _Trainer:
         self.positions = np.zeros(labels.columns, np.int32)
         self.positions[order] = np.arange(len(order))
 
-        bound = int(_UNIT * (3 / _WIDTH) ** 0.5)  # for vectors of about unit length
-        self.table = random.integers(-bound, bound, (self.term_count + labels.columns, _WIDTH), np.int16)
+        bound = int(_UNIT * (3 / WIDTH) ** 0.5)  # for vectors of about unit length
+        self.table = random.integers(-bound, bound, (self.term_count + labels.columns, WIDTH), np.int16)
         self.table[self.term_count :] //= 10
         self.squares = np.full(len(self.table), _FIRST_SQUARE, np.float32)
 
@@ -122,8 +122,10 @@ class _Trainer:
         """The encoder as it stands."""
         every_label = np.arange(self.labels.columns, dtype=np.int32)
         blocks = np.array_split(every_label, len(every_label) // _BLOCK_VECTORS + 1)
-        labels = [_as_bytes(_encoded(self.label_terms, block, self.places, self.table)) for block in blocks]
-        return Encoder(self.places[: self.rows.columns], _as_bytes(self.table[: self.term_count]), np.vstack(labels))
+        labels = [as_bytes(_encoded(self.label_terms, block, self.places, self.table)) for block in blocks]
+        return Encoder(
+            self.places[: self.rows.columns], _scaled_to_bytes(self.table[: self.term_count]), np.vstack(labels)
+        )
 
     def _batches(self, rows: Ids) -> list[Ids]:
         rows, (starts, ids, _, _) = self.random.permutation(rows), self.labels
@@ -152,7 +154,7 @@ def gradients(row_sums: Floats, label_sums: Floats, truth: Csr) -> tuple[Floats,
     return _before_scaling(errors @ labels, rows, row_lengths), _before_scaling(errors.T @ rows, labels, label_lengths)
 
 
-def _as_bytes(vectors: Floats | Shorts) -> Bytes:
+def _scaled_to_bytes(vectors: Shorts) -> Bytes:
     """Only directions are compared, so the scale need not be kept."""
     scale = np.float32(127 / max(vectors.max(initial=0), -vectors.min(initial=0), 1e-30))
     blocks = np.array_split(vectors, len(vectors) // _BLOCK_VECTORS + 1)
@@ -221,7 +223,7 @@ def _sums(rows: Csr, table: Shorts | Bytes) -> Floats:
     for row in range(len(sums)):
         for at in range(starts[row], starts[row + 1]):
             coming = ids[min(at + _AHEAD, len(ids) - 1)] * width
-            for line in range(0, _WIDTH + 1, 32):
+            for line in range(0, WIDTH + 1, 32):
                 prefetch(flat, coming + line)
             term, value = np.uint64(ids[at]), values[at]
             for lane in range(width):
@@ -284,7 +286,7 @@ def _adagrad_step(rows: Csr, slopes: Floats, table: Shorts, squares: Floats) -> 
     for row in range(len(slopes)):
         for at in range(starts[row], starts[row + 1]):
             coming = ids[min(at + _AHEAD, len(ids) - 1)] * width
-            for line in range(0, _WIDTH + 1, 32):
+            for line in range(0, WIDTH + 1, 32):
                 prefetch(flat, coming + line)
             term, step = np.uint64(ids[at]), steps[at]
             for lane in range(width):

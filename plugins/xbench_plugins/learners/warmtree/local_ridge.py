@@ -20,7 +20,7 @@ from xbench_plugins.kernels.fast_math import exp_minus
 from xbench_plugins.kernels.jit import fast_kernel, kernel
 from xbench_plugins.kernels.scratch import zeroed_ids
 from xbench_plugins.learners.warmtree.candidate_sources import Evidence, Proposals, QueryBatch, log_share
-from xbench_plugins.learners.warmtree.cells import UNIT, Bytes, Cells, as_bytes, product
+from xbench_plugins.learners.warmtree.cells import UNIT, Bytes, Cells, as_bytes, byte_cosines, product
 from xbench_plugins.learners.warmtree.encoder import Encoder
 from xbench_plugins.learners.warmtree.votes import as_rows, best_first, drop_rows_with_no_new_label, most_voted, tally
 
@@ -69,7 +69,7 @@ class LocalRidge(NamedTuple):
         known = keep_largest(known, _MASK_BITS)
         lacking = _lacking(rows, self.labels, known, zeroed_ids(known.columns))
         steps = _KNOWN_STEP / np.sqrt(row_sizes(known).clip(1), dtype=np.float32)
-        likeness = self.cells.cosines(as_bytes(own), rows) - steps[:, None] * np.bitwise_count(lacking)
+        likeness = byte_cosines(as_bytes(own), self.cells.vectors, rows) - steps[:, None] * np.bitwise_count(lacking)
         rows, likeness = best_first(rows, likeness, _NEIGHBOURS)
         lacking = _lacking(rows, self.labels, known, zeroed_ids(known.columns))
         differences = np.bitwise_count(lacking[:, None] ^ lacking[:, :, None])

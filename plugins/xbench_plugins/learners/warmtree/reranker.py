@@ -7,7 +7,7 @@ The network adds to the candidates' prior and starts at zero, so with little to 
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,12 +57,13 @@ class Reranker(NamedTuple):
 
     def activations(self, evidence: Floats) -> tuple[list[Floats], list[Floats]]:
         """The layers, and the factors by which the hidden ones scaled their sums."""
-        layers, gates = [evidence - self.centre], []
+        layers: list[Floats] = [evidence - self.centre]
+        gates: list[Floats] = []
         for weights, bias in zip(self.weights, self.biases, strict=True):
             layers.append(layers[-1] @ weights)
             layers[-1] += bias
             if weights is not self.weights[-1]:
-                gates.append(_sigmoid(layers[-1]) if self.is_smooth else layers[-1] > 0)
+                gates.append(sigmoid(layers[-1]) if self.is_smooth else np.sign(layers[-1]).clip(0))
                 layers[-1] *= gates[-1]
         return layers, gates
 
@@ -124,7 +125,7 @@ def _adam_step(values: Floats, gradient: Floats, mean: Floats, square: Floats, r
     values -= rate * (direction + _DECAY * values)
 
 
-def _sigmoid(sums: Floats) -> Floats:
+def sigmoid(sums: NDArray[Any]) -> NDArray[Any]:
     """Several times as quick as SciPy's, which does not use SIMD."""
     odds = np.exp(np.minimum(sums, 40))
     return np.divide(odds, odds + 1, out=odds)

@@ -52,21 +52,24 @@ _FORMULA_GROUPS = [
 
 def tokeniser_for(texts: Sequence[str]) -> int:
     """Symbols are noise in prose, and most of the meaning in formulas."""
-    sample = texts[:: len(texts) // _SAMPLED_TEXTS + 1]
-    tokens = [token for text in sample for token in text[:1000].split()]
+    tokens = [token for text in texts[_sample_of(texts)] for token in text[:1000].split()]
     symbols = sum(not any(map(str.isalnum, token)) for token in tokens)
     return _WITH_SYMBOLS if symbols > _SYMBOL_SHARE * len(tokens) else _WORDS_ONLY
 
 
 def are_made_from(features: sparse.csr_array, texts: Sequence[str]) -> bool:
     """Whether nearly all the features' weight is in columns that occur in the very same rows as some word."""
-    sample = slice(None, None, len(texts) // _SAMPLED_TEXTS + 1)
+    sample = _sample_of(texts)
     features, (_, words) = features[sample], xbench.TfIdf.fit(texts[sample], min_count=1)
     # A set of rows is known by the sum of their random keys.
     keys = np.random.default_rng(0).integers(2**40, size=features.shape[0])
     is_a_word = np.isin(keys @ (features != 0), keys @ (words != 0))
     weights = features.astype(np.float64).power(2).sum(axis=0) * (label_counts(features) > 1)
     return bool(weights[~is_a_word].sum() < _UNEXPLAINED_SHARE * weights.sum())
+
+
+def _sample_of(texts: Sequence[str]) -> slice:
+    return slice(None, None, len(texts) // _SAMPLED_TEXTS + 1)
 
 
 def _join_words_and_symbols(text: str) -> str:
