@@ -123,9 +123,8 @@ class _Trainer:
         every_label = np.arange(self.labels.columns, dtype=np.int32)
         blocks = np.array_split(every_label, len(every_label) // _BLOCK_VECTORS + 1)
         labels = [as_bytes(_encoded(self.label_terms, block, self.places, self.table)) for block in blocks]
-        return Encoder(
-            self.places[: self.rows.columns], _scaled_to_bytes(self.table[: self.term_count]), np.vstack(labels)
-        )
+        terms = _scaled_to_bytes(self.table[: self.term_count])
+        return Encoder(self.places[: self.rows.columns], terms, np.vstack(labels))
 
     def _batches(self, rows: Ids) -> list[Ids]:
         rows, (starts, ids, _, _) = self.random.permutation(rows), self.labels

@@ -46,7 +46,7 @@ class LocalRidge(NamedTuple):
     """The training rows' labels, in the same order."""
 
     def propose(self, batch: QueryBatch) -> Proposals:
-        rows, likeness, ridge = self.neighbours(batch)
+        rows, likeness, ridge = self._neighbours(batch)
         top = likeness[:, :1].clip(-1)
         plain = np.exp(_VOTE_DECAY * (likeness - top))
         plain /= plain.sum(axis=1, keepdims=True).clip(1)
@@ -60,11 +60,11 @@ class LocalRidge(NamedTuple):
 
         return Proposals(most_voted(voters, self.labels, batch.depth), describe)
 
-    def neighbours(self, batch: QueryBatch) -> tuple[Ids, Floats, Floats]:
+    def _neighbours(self, batch: QueryBatch) -> tuple[Ids, Floats, Floats]:
         """Each query's nearest rows that have a label which it lacks, their likeness to it, and their weights."""
         own, known = self.encoder.encode(batch.view.space(self.space)), batch.view.space("labels")
         sought = unit_vectors(own + np.float32(_KNOWN_LENGTH) * self.encoder.encode_labels(known))
-        rows = self.cells.nearest(as_bytes(sought), _SHORTLIST if len(known.ids) else _NEIGHBOURS, _BUDGET)
+        rows = self.cells.nearest(as_bytes(sought), _SHORTLIST, _BUDGET)
         drop_rows_with_no_new_label(rows, self.labels, known)
         known = keep_largest(known, _MASK_BITS)
         lacking = _lacking(rows, self.labels, known, zeroed_ids(known.columns))
@@ -107,9 +107,9 @@ def _ridge_weights(
         while count < _NEIGHBOURS and rows[query, count] >= 0:
             for other in range(count + 1):
                 cosine = product(vectors, rows[query, count], vectors, rows[query, other]) / np.float32(UNIT**2)
-                system[count, other] = system[other, count] = (
-                    1 - cosine + steps[query] * differences[query, count, other]
-                )
+                distance = 1 - cosine + steps[query] * differences[query, count, other]
+                system[count, other] = system[other, count] = distance
+            # Measured from the nearest row, as only the weights' ratios matter.
             system[count, -1] = likeness[query, 0] - likeness[query, count]
             count += 1
         for row in range(count):

@@ -13,7 +13,14 @@ from xbench_plugins.kernels.arrays import Csr, Floats, Ids
 from xbench_plugins.kernels.csr import keep_largest, row_count, row_sizes, take_rows
 from xbench_plugins.kernels.jit import kernel
 from xbench_plugins.kernels.threads import map_ranges
-from xbench_plugins.learners.warmtree.candidate_sources import Profiles, QueryBatch, Similarities, Source, TreeSource
+from xbench_plugins.learners.warmtree.candidate_sources import (
+    Profiles,
+    Proposals,
+    QueryBatch,
+    Similarities,
+    Source,
+    TreeSource,
+)
 from xbench_plugins.learners.warmtree.candidates import BLOCK_ROWS, Candidates, gather
 from xbench_plugins.learners.warmtree.fit_sources import SourceTrainer
 from xbench_plugins.learners.warmtree.names import NameMatches
@@ -139,13 +146,10 @@ class ExampleBuilder:
         def block(start: int, stop: int) -> list[Examples]:
             numbers, random, examples = asked[start:stop], np.random.default_rng([seed, start]), []
             view = rows.take(numbers)
-            batches = [
-                QueryBatch(view.with_labels(take_rows(each.revealed, numbers)), depth, numbers) for each in reveals
-            ]
-            ready = {
-                place: source.propose(batches[0]) for place, source in enumerate(sources) if _ignores_known(source)
-            }
-            for batch, (_, hidden, peers) in zip(batches, reveals, strict=True):
+            ready: dict[int, Proposals] = {}
+            for revealed, hidden, peers in reveals:
+                batch = QueryBatch(view.with_labels(take_rows(revealed, numbers)), depth, numbers)
+                ready = ready or {at: each.propose(batch) for at, each in enumerate(sources) if _ignores_known(each)}
                 found = gather([*sources, *peers], batch, ready)
                 examples.append(sampled_examples(found, entries(take_rows(hidden, numbers), found.labels), random))
             return examples

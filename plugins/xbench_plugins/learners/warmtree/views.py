@@ -52,9 +52,9 @@ class View:
     @property
     def lacks_text(self) -> Flags:
         """The rows that have no words, where the model reads texts."""
-        return (
-            np.zeros(self.size, bool) if self.texts is None else np.array([not text for text in self.texts.whole], bool)
-        )
+        if self.texts is None:
+            return np.zeros(self.size, bool)
+        return np.array([not text for text in self.texts.whole], bool)
 
     def space(self, name: str, threads: int = 1) -> Csr:
         """The rows at unit length.
