@@ -70,12 +70,12 @@ class TreeSource(NamedTuple):
     reach: int = 3
     """How many labels it scores, as a multiple of the number of candidates."""
     only_warm: bool = False
-    """Whether it leaves the queries with no known label to the other sources, if those have anything to read."""
+    """Whether it leaves out the queries with no known label, which another tree serves as well."""
 
     def propose(self, batch: QueryBatch) -> Proposals:
         view, width = batch.view, self.reach * batch.depth
         labels, scores = padded(view.size, width)
-        asked = np.flatnonzero(row_sizes(view.labels) + view.lacks_text) if self.only_warm else np.arange(view.size)
+        asked = np.flatnonzero(row_sizes(view.labels)) if self.only_warm else np.arange(view.size)
         if len(asked):
             queries, found = view.space(self.space), padded(len(asked), width)
             queries = take_rows(queries, asked) if len(asked) < view.size else queries

@@ -93,7 +93,7 @@ class SourceTrainer:
         spaces = ["labels", "short title"] if self.reader else ["labels"]
         if self._dense:
             spaces += ["features", "joint"]
-        elif self._reads_features or (are_peers and rows.features.columns):
+        elif rows.features.columns:
             spaces += ["short joint"] if self.reader else ["short joint", "features"]
 
         def in_space(space: str) -> Source:
@@ -180,19 +180,17 @@ class SourceTrainer:
 
     def _warm_tree(self, shape: Shape, space: str, train: View, is_late: Flags | None) -> Stages:
         """A tree that finds the rest of a row's labels from its features and a random part of them."""
-        # Beside the sources that read texts it adds less, but it alone serves a query that has only features.
-        fewest_labels, count = (1, 1) if self.reader else (2, _WARM_COPIES)
-        numbers = np.flatnonzero(row_sizes(train.labels) >= fewest_labels).astype(np.int32)
+        numbers = np.flatnonzero(row_sizes(train.labels) > 1).astype(np.int32)
         rows = View(train.features, train.labels, train.idf).take(numbers)
         copies, hidden = [], []
-        for copy in range(count):
-            shares = (copy + self.random.random(rows.size)) / count
+        for copy in range(_WARM_COPIES):
+            shares = (copy + self.random.random(rows.size)) / _WARM_COPIES
             revealed, rest = reveal_some(rows.labels, shares, self.random)
             copies.append(rows.with_labels(revealed).space(space))
             hidden.append(rest)
-        late = None if is_late is None else np.tile(is_late[numbers], count)
+        late = None if is_late is None else np.tile(is_late[numbers], _WARM_COPIES)
         threshold = _TEXT_THRESHOLD if self.reader else _THRESHOLD
-        solver = Solver(self.cost / count, _WARM_PASSES, threshold, _TOLERANCE)
+        solver = Solver(self.cost / _WARM_COPIES, _WARM_PASSES, threshold, _TOLERANCE)
         trees = self._tree(shape, space, stack_rows(copies), stack_rows(hidden), late, solver)
         return [tree._replace(only_warm=True) for tree in trees]
 

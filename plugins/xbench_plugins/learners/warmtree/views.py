@@ -49,13 +49,6 @@ class View:
     def size(self) -> int:
         return row_count(self.labels)
 
-    @property
-    def lacks_text(self) -> Flags:
-        """The rows that have no words, where the model reads texts."""
-        if self.texts is None:
-            return np.zeros(self.size, bool)
-        return np.array([not text for text in self.texts.whole], bool)
-
     def space(self, name: str, threads: int = 1) -> Csr:
         """The rows at unit length.
 
