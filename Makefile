@@ -12,7 +12,7 @@ run: install
 install: .venv/.installed
 
 test: .venv/.installed-for-tests
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -ra
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -ra --durations 20
 
 # Checked kernels are never cached, so these are the tests that reach the most kernels for the least compiling.
 test-bounds: .venv/.installed-for-tests

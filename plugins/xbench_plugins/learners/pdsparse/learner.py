@@ -120,7 +120,7 @@ class PDSparse(xbench.Learner):
         """The best model on the held-out rows, over whichever of `l1` and `passes` are not given."""
         train, steps = held_out.task.train, itertools.count(1)
         if self.l1 is not None:
-            return self._best_pass(self._solver(train, self.l1), self.l1, held_out, steps, self.patience)
+            return self._best_pass(self._solver(train, self.l1), held_out, steps, self.patience)
         share = _MAX_ENTRIES_FOR_L1 / max(train.features.nnz, 1)
         count = len(train) if share >= 1 else max(1, int(min(share, _MAX_SAMPLE_SHARE) * len(train)))
         best = self._race(spread_sample(train, count), first_l1, held_out, steps)
@@ -128,12 +128,12 @@ class PDSparse(xbench.Learner):
             return best
         # V is a sum over the rows, so the noise that λ must remove grows as the root of their number.
         l1 = best.l1 * (len(train) / count) ** 0.5
-        return self._best_pass(self._solver(train, l1), l1, held_out, steps, self._patience_after(best))
+        return self._best_pass(self._solver(train, l1), held_out, steps, self._patience_after(best))
 
     def _race(self, rows: xbench.Rows, first_l1: float, held_out: xbench.HoldOut, steps: Iterator[int]) -> _Fit:
         """The fit of the best λ. Where the first λ's optimum ranks well, each smaller one starts from the last."""
         solver = self._solver(rows, first_l1)
-        fits = {first_l1: self._best_pass(solver, first_l1, held_out, steps, self.patience)}
+        fits = {first_l1: self._best_pass(solver, held_out, steps, self.patience)}
         # The last phase solves again from λ and the passes alone.
         goes_on = has_converged(fits[first_l1].curve) and not self.refit_passes
 
@@ -141,10 +141,10 @@ class PDSparse(xbench.Learner):
             nonlocal solver
             if goes_on and l1 < first_l1:
                 solver.change_l1(l1)
-                fits[l1] = self._best_pass(solver, l1, held_out, steps, patience=1)
+                fits[l1] = self._best_pass(solver, held_out, steps, patience=1)
             elif l1 not in fits:
                 solver, leader = self._solver(rows, l1), max(fits.values(), key=lambda fit: max(fit.curve))
-                fits[l1] = self._best_pass(solver, l1, held_out, steps, self._patience_after(leader), leader)
+                fits[l1] = self._best_pass(solver, held_out, steps, self._patience_after(leader), leader)
             return max(fits[l1].curve)
 
         return fits[climb(score, first_l1, _L1_FACTOR, _MAX_L1_STEPS, _MIN_L1_GAIN)]
@@ -154,16 +154,10 @@ class PDSparse(xbench.Learner):
         return min(self.patience, leader.passes - 1)
 
     def _best_pass(
-        self,
-        solver: Solver,
-        l1: float,
-        held_out: xbench.HoldOut,
-        steps: Iterator[int],
-        patience: int,
-        leader: _Fit | None = None,
+        self, solver: Solver, held_out: xbench.HoldOut, steps: Iterator[int], patience: int, leader: _Fit | None = None
     ) -> _Fit:
         """Make passes until the held-out score has peaked, or cannot pass the leader's. `steps` numbers the logs."""
-        model, last_pass = replace(self), solver.passes + _MAX_PASSES
+        model, l1, last_pass = replace(self), solver.l1, solver.passes + _MAX_PASSES
         silent = replace(held_out.task, log=_ignore, progress=_ignore)
         curve: list[float] = []
         while True:

@@ -47,6 +47,10 @@ class SearchSettings(NamedTuple):
     """The least number of times that the first pass rebuilds the search's copy of W. It halves with each pass."""
 
 
+def _penalised(cost: float, l1: float) -> Objective:
+    return Objective(cost, np.float32(l1), negative_floor=np.float32(_FLOOR * l1))
+
+
 class Solver:
     """The state of one fit. Between passes the duals are packed, and `lists` holds exactly W."""
 
@@ -55,7 +59,7 @@ class Solver:
     ):
         self.features = to_kernel(features)
         self.settings = settings
-        self.objective = Objective(cost, np.float32(l1), negative_floor=np.float32(_FLOOR * l1))
+        self.l1, self.objective = l1, _penalised(cost, l1)
         self.duals = new_duals(to_kernel(labels))
         self.row_lengths = np.diff(self.features.starts)
         usable = (row_norms(features) > 0) & (self.duals.positives > 0) & (self.duals.positives < labels.shape[1])
@@ -86,7 +90,7 @@ class Solver:
 
     def change_l1(self, l1: float) -> None:
         """Go on from the same duals, whose constraints do not depend on λ."""
-        self.objective = Objective(self.objective.cost, np.float32(l1), negative_floor=np.float32(_FLOOR * l1))
+        self.l1, self.objective = l1, _penalised(self.objective.cost, l1)
         self._rebuild_tables()
         self._list_weights()
 
