@@ -51,9 +51,8 @@ class Cells(NamedTuple):
             places = _nearest_centres(sample, centres, threads), np.arange(len(sample))
             members = sparse.csr_array((np.ones(len(sample), np.float32), places))
             centres = unit_vectors(members @ sample)
-        used, cells, sizes = np.unique(
-            _nearest_centres(vectors, centres, threads), return_inverse=True, return_counts=True
-        )
+        cells = _nearest_centres(vectors, centres, threads)
+        used, sizes = np.unique(cells, return_counts=True)
         order = np.argsort(cells, kind="stable")
         return cls(as_bytes(centres[used]), np.cumsum([0, *sizes]), vectors[order]), order
 

@@ -27,11 +27,12 @@ _FOUND = 0.8
 
 @xbench.stored_as("warmtree.NameFinder")
 class NameFinder(NamedTuple):
-    """Finds the labels' names in titles or in whole texts."""
+    """Finds the labels' names in texts."""
 
     vocabulary: Vocabulary
     names: Index
     only_title: bool = False
+    """Models of xbench 0.1 have one that reads titles alone."""
     named: Ids | None = None
     """The label of each name, if there are synonyms. They follow the labels' preferred names."""
 
