@@ -217,7 +217,7 @@ def test_learners_that_ignore_the_features_are_not_in_the_cold_table(folder):
     assert (set(cold.places), cold.featureless, set(warm.places)) == ({"a", "b"}, ["ease"], {"a", "b", "ease"})
 
 
-def test_in_psp_a_learner_has_its_best_exponent_and_in_ndcg_none(folder):
+def test_in_psp_a_learner_has_its_best_exponent_and_in_ndcg_none(cli, folder, tmp_path):
     def add(data, variant, skill, status="ok", **params):
         learner = "propensity" if "learner" in params else variant
         return made.add(folder, data, variant, skill, learner=learner, params=params, status=status)[0]
@@ -239,6 +239,8 @@ def test_in_psp_a_learner_has_its_best_exponent_and_in_ndcg_none(folder):
     verdict, table, *_ = blocks_of(folder)
     assert [answer.split()[0] for answer in verdict.answers.values()] == ["ours", "tree"]
     assert [group for group, _ in table.groups()] == ["nDCG@5", "PSP@5"]
+    cli("report", folder.path, "--brief", "-o", "report.md")
+    assert (tmp_path / "report.md").read_text(encoding="utf-8").startswith("# 4 learners on")
 
 
 def test_tuned_forms_pair_by_the_parameters_that_tuning_left_alone(folder):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from xbench.report.analysis.entrants import stand_ins
 from xbench.report.analysis.leaderboard import Leaderboard
 from xbench.report.blocks import Block, ByMetric, Chapter, Chart, Document, Heading, Paragraph
 from xbench.report.formatting import counted, listed
@@ -137,7 +138,8 @@ def for_page(
 def _title(boards: Sequence[Leaderboard]) -> str:
     if not boards:
         return "No results yet"
-    learners = counted(len({variant for board in boards for variant in board.variants}), "learner")
+    variants = {variant for board in boards for variant in board.variants}
+    learners = counted(len(variants - set(stand_ins(boards).values())), "learner")
     data = listed(board.title for board in boards) if len(boards) <= 3 else f"{len(boards):,} data sets"
     suite, *others = {result.suite for board in boards for result in board.results}
     return f"{learners} on {data}" + (f" of the suite {suite}" if suite and not others else "")
