@@ -9,13 +9,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import strategies as st
 from scipy import sparse
 
 import xbench
 from xbench import protocol, scoring
+from xbench_plugins.kernels.arrays import to_kernel
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("XBENCH_DATA") or ROOT.parent / "shared" / "data")
+
+seeds = st.integers(0, 1000)
+
+
+def csr(values):
+    return to_kernel(sparse.csr_array(np.asarray(values, np.float32)))
 
 
 def data_path(name):

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import xbench
+from tests.support import seeds
 from xbench_plugins.kernels import csr
 from xbench_plugins.kernels.arrays import to_kernel, to_scipy
 from xbench_plugins.learners.co_occurrence import CoOccurrence
 from xbench_plugins.learners.knn import NearestNeighbours
 
 forms = st.sampled_from([np.array, sparse.csr_array])
-seeds = st.integers(0, 1000)
 
 
 def unit(rows):

@@ -8,11 +8,10 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 import xbench
-from tests.support import easy_dataset, real_dataset, scores
+from tests.support import easy_dataset, real_dataset, scores, seeds
 from xbench_plugins.learners.item_item.ease import EASE
 from xbench_plugins.learners.item_item.neighbours import ItemKNN, RP3Beta
 
-seeds = st.integers(0, 1000)
 LABELS = 9
 
 

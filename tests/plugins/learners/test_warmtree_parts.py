@@ -8,8 +8,8 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 import xbench
-from tests.support import easy_dataset
-from xbench_plugins.kernels.arrays import to_kernel, to_scipy
+from tests.support import csr, easy_dataset, seeds
+from xbench_plugins.kernels.arrays import to_scipy
 from xbench_plugins.kernels.csr import row_sizes, stack_rows, take_rows, unit_rows
 from xbench_plugins.learners.warmtree.candidate_sources import Proposals, QueryBatch
 from xbench_plugins.learners.warmtree.candidates import Candidates, gather
@@ -23,12 +23,6 @@ from xbench_plugins.learners.warmtree.text import TextReader, Texts
 from xbench_plugins.learners.warmtree.training_data import held_out_folds, near_duplicates, sampled_examples
 from xbench_plugins.learners.warmtree.views import Scaling, View, reveal_some, split_labels
 from xbench_plugins.learners.warmtree.votes import entries, tally
-
-seeds = st.integers(0, 1000)
-
-
-def csr(values):
-    return to_kernel(sparse.csr_array(np.asarray(values, np.float32)))
 
 
 def dense(matrix):

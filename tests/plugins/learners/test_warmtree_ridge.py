@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
 
-from xbench_plugins.kernels.arrays import to_kernel
+from tests.support import csr, seeds
 from xbench_plugins.kernels.csr import take_rows
 from xbench_plugins.kernels.dense import unit_vectors
 from xbench_plugins.learners.warmtree.candidate_sources import QueryBatch
@@ -15,12 +14,6 @@ from xbench_plugins.learners.warmtree.cells import UNIT, WIDTH, Cells, as_bytes
 from xbench_plugins.learners.warmtree.encoder import Encoder
 from xbench_plugins.learners.warmtree.local_ridge import LocalRidge
 from xbench_plugins.learners.warmtree.views import View
-
-seeds = st.integers(0, 1000)
-
-
-def csr(values):
-    return to_kernel(sparse.csr_array(np.asarray(values, np.float32)))
 
 
 def directions(random, count, centres=0):

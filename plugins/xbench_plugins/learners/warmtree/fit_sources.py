@@ -18,7 +18,6 @@ from xbench_plugins.kernels.csr import (
     column_sizes,
     keep_largest,
     largest_products,
-    row_count,
     row_sizes,
     stack_rows,
     take_rows,
@@ -45,8 +44,9 @@ from xbench_plugins.learners.warmtree.local_ridge import LocalRidge
 from xbench_plugins.learners.warmtree.names import NameFinder, fit_name_matches, name_finders
 from xbench_plugins.learners.warmtree.recency import Recency
 from xbench_plugins.learners.warmtree.search import Index
+from xbench_plugins.learners.warmtree.term_matches import TermMatches
 from xbench_plugins.learners.warmtree.text import LabelTexts, TextReader
-from xbench_plugins.learners.warmtree.views import Flags, Scaling, View, reveal_some
+from xbench_plugins.learners.warmtree.views import Flags, Scaling, View, reveal_some, seen_in_stages
 
 _LABEL_PARTNERS, _FEATURE_PARTNERS = 200, 50
 _PROFILE_ENTRIES = 200
@@ -122,6 +122,11 @@ class SourceTrainer:
         return unit_length(keep_largest(self.reader.features(self.label_texts, threads=self.threads), _LABEL_TERMS))
 
     @cached_property
+    def _label_index(self) -> Index:
+        assert self._label_rows is not None
+        return Index.of(self._label_rows, _LABEL_BUDGET, _TEXT_LISTED)
+
+    @cached_property
     def _name_finders(self) -> list[NameFinder]:
         return [] if self.label_texts is None else name_finders(self.label_texts)
 
@@ -130,7 +135,7 @@ class SourceTrainer:
         """The sources that read the labels' own features and texts. They can propose labels that no row has."""
         found: list[Source] = []
         if self._label_rows is not None:
-            index = Index.of(self._label_rows, _LABEL_BUDGET, _TEXT_LISTED)
+            index = self._label_index
             found += [Profiles(index, False, "text"), Profiles(index, True, max_entries=_PROFILE_ENTRIES)]
         features = self.label_features
         if features is None or not features.shape[1]:
@@ -175,7 +180,9 @@ class SourceTrainer:
             found += self._text_sources(train, is_late, shape.labels)
         elif self._reads_features and not self._dense:
             encoders = fit_encoders(train.features, train.labels, None, shape.labels, is_late, self.random)
-            found += self._encoded(encoders, "features", train.features, train.labels, is_late)
+            found += self._encoded(
+                encoders, "features", train.features, train.labels, seen_in_stages(train.size, is_late)
+            )
         return found
 
     def _warm_tree(self, shape: Shape, space: str, train: View, is_late: Flags | None) -> Stages:
@@ -196,11 +203,14 @@ class SourceTrainer:
 
     def _text_sources(self, train: View, is_late: Flags | None, label_order: Ids) -> list[Stages]:
         assert self.reader is not None and train.texts is not None
-        names = fit_name_matches(self._name_finders, train.texts, train.labels, is_late, self.threads)
+        stages = seen_in_stages(train.size, is_late)
+        names = fit_name_matches(self._name_finders, train.texts, train.labels, stages, self.threads)
         rows, labels = self.reader.features(train.texts, threads=self.threads), train.labels
         encoders = fit_encoders(rows, labels, self._label_rows, label_order, is_late, self.random)
-        encoded = self._encoded(encoders, "text", rows, labels, is_late)
+        found = self._encoded(encoders, "text", rows, labels, stages)
         if self._label_rows is not None:
+            groups = self.reader.column_groups()
+            found.append([TermMatches.of(self._label_index, groups, rows, labels, is_seen) for is_seen in stages])
             # Each label's own text is one more training row, and the only one for a label that no row has.
             rows = stack_rows([rows, unit_length(keep_largest(self._label_rows, _LABEL_TERMS_IN_TREE))])
             labels = stack_rows([labels, to_kernel(sparse.eye_array(labels.columns))])
@@ -209,22 +219,22 @@ class SourceTrainer:
         shape = self._shape(unit_length(to_kernel(sparse.csr_array(encoders[0].labels))), labels)
         solver = Solver(float(_TEXT_COST * self.cost), _PASSES, _TEXT_THRESHOLD, _TOLERANCE)
         trees = self._tree(shape, "text", rows, labels, is_late, solver)
-        return [*encoded, trees, *names]
+        return [*found, trees, *names]
 
     def _encoded(
-        self, encoders: list[Encoder], space: str, rows: Csr, labels: Csr, is_late: Flags | None
+        self, encoders: list[Encoder], space: str, rows: Csr, labels: Csr, stages: list[Flags]
     ) -> list[Stages]:
         """The sources that compare the encoder's vectors: with the labels', and with the training rows'."""
 
         def ridge(encoder: Encoder, is_seen: Flags) -> LocalRidge:
+            seen = np.flatnonzero(is_seen)
+
             def block(start: int, stop: int) -> Bytes:
-                return as_bytes(encoder.encode(take_rows(rows, slice(start, stop))))[is_seen[start:stop]]
+                return as_bytes(encoder.encode(take_rows(rows, seen[start:stop])))
 
-            cells, order = Cells.of(np.vstack(map_ranges(block, len(is_seen), self.threads)), self.random, self.threads)
-            return LocalRidge(encoder, space, cells, take_rows(labels, np.flatnonzero(is_seen)[order]))
+            cells, order = Cells.of(np.vstack(map_ranges(block, len(seen), self.threads)), self.random, self.threads)
+            return LocalRidge(encoder, space, cells, take_rows(labels, seen[order]))
 
-        every_row = np.ones(row_count(labels), bool)
-        stages = [every_row] if is_late is None else [~is_late, every_row]
         return [[Similarities(each, space, with_leaders=True) for each in encoders], list(map(ridge, encoders, stages))]
 
     def _centroids(self, label_rows: Csr, rows: Csr) -> Csr:

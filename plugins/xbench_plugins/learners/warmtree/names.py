@@ -110,9 +110,9 @@ def name_finders(labels: LabelTexts) -> list[NameFinder]:
 
 
 def fit_name_matches(
-    finders: list[NameFinder], texts: Texts, labels: Csr, is_late: Flags | None, threads: int
+    finders: list[NameFinder], texts: Texts, labels: Csr, stages: list[Flags], threads: int
 ) -> list[list[NameMatches]]:
-    """For each finder, its source without the late rows, if there are any, and then with all the rows."""
+    """For each finder, its source after each stage, from the rows that the stage has seen."""
 
     def block(start: int, stop: int) -> list[tuple[NDArray[np.intp], Ids, Floats]]:
         part, truth, found = texts.take(slice(start, stop)), take_rows(labels, slice(start, stop)), []
@@ -122,11 +122,9 @@ def fit_name_matches(
             found.append((start + places[0], named[places], entries(truth, named)[places]))
         return found
 
-    every_row = np.ones(row_count(labels), bool)
-    stages = [every_row] if is_late is None else [~is_late, every_row]
     counts = [np.bincount(labels.ids, is_seen.repeat(row_sizes(labels)), labels.columns) for is_seen in stages]
     sources = []
-    for finder, *parts in zip(finders, *map_ranges(block, len(every_row), threads, 1024), strict=True):
+    for finder, *parts in zip(finders, *map_ranges(block, row_count(labels), threads, 1024), strict=True):
         rows, named, is_true = map(np.concatenate, zip(*parts, strict=True))
         seen = [(named[is_seen[rows]], is_true[is_seen[rows]]) for is_seen in stages]
         sources.append([_name_matches(finder, *pairs, own) for pairs, own in zip(seen, counts, strict=True)])

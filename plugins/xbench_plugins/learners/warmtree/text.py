@@ -190,6 +190,10 @@ class TextReader(NamedTuple):
         ]
         return cls(groups, tokeniser)
 
+    def column_groups(self) -> NDArray[np.uint8]:
+        """The number of each feature's group."""
+        return np.arange(len(self.groups), dtype=np.uint8).repeat([len(each.vocabulary.idf) for each in self.groups])
+
     def features(self, texts: Texts, only_title: bool = False, threads: int = 1) -> Csr:
         """The groups side by side, at unit length."""
 

@@ -30,7 +30,7 @@ from xbench_plugins.learners.warmtree.views import Flags, View, reveal_some, spl
 from xbench_plugins.learners.warmtree.votes import entries
 
 _LARGEST_SHARE = 0.2
-_MAX_FOLDS = 3
+_MAX_FOLDS = 5
 _DUPLICATES_PER_ROW = 5
 _DUPLICATE_COSINE = 0.5
 _DUPLICATE_BUDGET = 300
@@ -121,12 +121,13 @@ class ExampleBuilder:
         for revealed, hidden in (cold, reveal_some(rows.labels, random.random(rows.size), random)):
             peers = self.trainer.neighbours(rows.with_labels(revealed), are_peers=True) if with_peers else []
             reveals.append(_Reveal(revealed, hidden, peers))
+        textless = None if rows.texts is None else rows.without_texts()
         for own, is_asked in ((reveals[:1], sizes == 1), (reveals, sizes > 1)):
             asked = np.flatnonzero(is_asked).astype(np.int32)
             yield from self._examples(sources, rows, own, asked)
-            if rows.texts is not None:
+            if textless is not None:
                 # A model may be asked about features or known labels alone.
-                yield from self._examples(sources, rows.without_texts(), own, asked[::_ROWS_PER_TEXTLESS])
+                yield from self._examples(sources, textless, own, asked[::_ROWS_PER_TEXTLESS])
 
     def from_queries(self, sources: list[Source], queries: View, limit: int) -> Iterator[Examples]:
         """Examples from the queries' revealed labels: the only ones that show how near real queries lie to the rest.

@@ -117,6 +117,12 @@ class Scaling(NamedTuple):
         return unit_length(to_kernel(sparse.csr_array(with_constant)))
 
 
+def seen_in_stages(rows: int, is_late: Flags | None) -> list[Flags]:
+    """The rows that the sources have seen after each stage: all but the late ones, if there are any, and then all."""
+    every_row = np.ones(rows, bool)
+    return [every_row] if is_late is None else [~is_late, every_row]
+
+
 def reveal_some(labels: Csr, shares: NDArray[np.floating], random: np.random.Generator) -> tuple[Csr, Csr]:
     """The revealed and the hidden labels. From a share of 0 up to 1, a row reveals from one label to all but one."""
     others = np.maximum(row_sizes(labels) - 1, 0)
