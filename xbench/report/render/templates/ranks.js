@@ -1,6 +1,6 @@
 // Draws a `RankChart` of blocks.py, with only the learners that are ticked. svg.py draws it for a page without scripts.
 
-const RANKS = {width: 525, top: 56, row: 23, bottom: 74, margin: 14, letter: 7.6, column: 64, longestName: 22};
+const RANKS = {width: 525, top: 56, row: 23, bottom: 74, margin: 14, letter: 7.6, column: 70, longestName: 22};
 const [INK, QUIET, ACCENT, FAINT] = ["#1c2229", "#5c6670", "#0072b2", "#9cc3dd"];
 
 function showRanks(figure) {
