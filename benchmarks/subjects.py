@@ -24,6 +24,7 @@ from xbench_plugins.learners.warmtree.learner import WarmTree
 from xbench_plugins.learners.warmtree.local_ridge import LocalRidge
 from xbench_plugins.learners.warmtree.names import NameMatches
 from xbench_plugins.learners.warmtree.reranker import fit_reranker
+from xbench_plugins.learners.warmtree.term_matches import TermMatches
 from xbench_plugins.learners.warmtree.training_data import sampled_examples
 from xbench_plugins.learners.warmtree.votes import best_first, entries
 
@@ -33,6 +34,7 @@ PARTS: dict[str, Callable[[Source], bool]] = {
     "the text tree and frequency": lambda source: isinstance(source, Frequencies | TreeSource),
     "+ neighbours, label texts and co-occurrence": lambda source: isinstance(source, Neighbours | Profiles | Partners),
     "+ names found in the row": lambda source: isinstance(source, NameMatches),
+    "+ the terms of the labels' texts": lambda source: isinstance(source, TermMatches),
     "+ the dual encoder": lambda source: isinstance(source, Similarities),
     "+ the local ridge": lambda source: isinstance(source, LocalRidge),
 }

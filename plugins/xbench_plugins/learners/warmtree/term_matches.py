@@ -6,10 +6,10 @@ be a novel. So each term's weights come from the training rows, as relevance wei
 
 The evidence is five sums over a label's terms, for each of the reader's groups of terms:
 
-- gain: the log odds that the terms add which the query has;
-- precise gain: the same, times the share of the rows with the term that have a label with it;
-- own gain: the same as the first, with less for a term that other leading candidates have too;
-- loss: the log odds that the terms take away which the query lacks;
+- gain: the log odds that a term adds if the query has it;
+- precise gain: its gain, times the chance that a row with the term has some label with it;
+- own gain: its gain, less where other leading candidates have the term too;
+- loss: the log odds that a term takes away if the query lacks it;
 - support: how much of the label's text the other leading candidates share.
 """
 
@@ -28,6 +28,7 @@ from xbench_plugins.learners.warmtree.search import Index, Packed
 from xbench_plugins.learners.warmtree.views import Flags
 
 _GAIN, _PRECISE_GAIN, _OWN_GAIN, _LOSS, _SUPPORT = range(5)
+# The candidate at rank r, from 0, leads with the weight 1 / (r + 2). A weight of 1 / _SHARING halves another's gain.
 _LEADERS, _SHARING = 16, 8
 # A term's own counts are added to this many of the average for terms of its kind.
 _SMOOTHING = 1.5
@@ -38,7 +39,7 @@ Groups = NDArray[np.uint8]
 
 @xbench.stored_as("warmtree.TermMatches")
 class TermMatches(NamedTuple):
-    """It proposes no labels of its own."""
+    """Gives the five sums for each candidate. It proposes none of its own."""
 
     texts: Packed
     """Labels × terms."""
